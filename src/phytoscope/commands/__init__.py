@@ -1,0 +1,1 @@
+"""One module per `phytoscope` subcommand, each with `add_arguments(parser)` and `run(arguments)`."""

@@ -1,0 +1,13 @@
+"""Errors that the user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Shown without a traceback, so the message names the file or setting and the remedy."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice most like a mistyped word."""
+    return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]

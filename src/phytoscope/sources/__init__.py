@@ -1,0 +1,1 @@
+"""Where photos come from: the demo, the public data sets and the workspace's own folder."""
