@@ -1,0 +1,1 @@
+"""Reads labelled photos as people have them, repairs what it can and audits the rest."""

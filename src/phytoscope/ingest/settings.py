@@ -1,0 +1,17 @@
+"""The `ingest:` section of params.yaml."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class IngestSettings:
+    # Stop when a larger share of the photos is unusable.
+    max_unusable: float = 0.05
+    # Whether a photo without a YOLO label file has nothing to find. null: yes if they are few, else ask.
+    missing_labels_are_negatives: bool | None = None
+    # Keep recompressed, resized, flipped and slightly cropped copies in one split, like identical files.
+    group_near_copies: bool = True
+    # Where photos have classes but no boxes, derive one box per photo if the background is plain.
+    derive_boxes: bool = True
+    # How many levels of folders name a class. null: down to the first folder that holds photos.
+    class_depth: int | None = None
