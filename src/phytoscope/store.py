@@ -64,9 +64,7 @@ class Collection:
         return [photo for photo in self.photos if photo.split == split]
 
 
-_BOX = pa.struct(
-    {"label": pa.string(), "xyxy": pa.list_(pa.float64()), "ignore": pa.bool_(), "crowd": pa.bool_()}
-)
+_BOX = pa.struct({"label": pa.string(), "xyxy": pa.list_(pa.float64()), "ignore": pa.bool_(), "crowd": pa.bool_()})
 _PHOTO = pa.schema(
     {
         "file": pa.string(),

@@ -1,0 +1,6 @@
+defaults:
+  - _paper
+  - _self_
+
+architecture: svm
+image_size: 128

@@ -1,0 +1,5 @@
+defaults:
+  - dcnn32
+  - _self_
+
+attention: hard

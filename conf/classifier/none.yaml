@@ -1,0 +1,5 @@
+defaults:
+  - pretrained
+  - _self_
+
+architecture: none

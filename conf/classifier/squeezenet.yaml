@@ -1,0 +1,5 @@
+defaults:
+  - _paper
+  - _self_
+
+architecture: squeezenet

@@ -1,0 +1,5 @@
+defaults:
+  - _svm
+  - _self_
+
+descriptors: [isadh, glcm]

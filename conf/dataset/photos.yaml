@@ -1,0 +1,2 @@
+# The workspace's own data/ folder.
+name: photos

@@ -1,0 +1,5 @@
+defaults:
+  - dense
+  - _self_
+
+architecture: none

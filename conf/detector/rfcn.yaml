@@ -1,0 +1,6 @@
+defaults:
+  - _base
+  - _self_
+
+architecture: rfcn
+clip: 10

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - _detection_paper
+  - _self_
+  - override /detector: faster_rcnn
+  - override /classifier: none
+  - override /synthesis: none
+
+detector:
+  trunk: inception_resnet_v2.tf_in1k
+  optimizer: sgd_modified
+  frozen_norm: true

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - _detection_paper
+  - _self_
+  - override /detector: faster_rcnn
+  - override /classifier: none
+  - override /synthesis: none
+
+detector:
+  trunk: resnet101.a1_in1k
+  optimizer: rmsprop_modified
+  frozen_norm: true

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - _apple_paper
+  - _self_
+  - override /detector: none
+  - override /classifier: svm_isadh_glcm
+  - override /synthesis: none

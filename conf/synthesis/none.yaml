@@ -1,0 +1,5 @@
+defaults:
+  - dcgan
+  - _self_
+
+architecture: none

@@ -1,0 +1,5 @@
+import sys
+
+from phytoscope.cli import main
+
+sys.exit(main())

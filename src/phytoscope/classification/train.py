@@ -1,0 +1,76 @@
+"""The train-classifier stage."""
+
+from pathlib import Path
+
+from phytoscope.canvas import Canvas
+from phytoscope.classification.base import build_classifier
+from phytoscope.classification.examples import (
+    choose_canvas,
+    embedded,
+    real_examples,
+    synthetic_examples,
+    training_count,
+)
+from phytoscope.classification.learner import Learner
+from phytoscope.classification.settings import Architecture, ClassifierSettings
+from phytoscope.modelfile import HELD_OUT
+from phytoscope.outputs import skip, skip_reason, write_json
+from phytoscope.resolved import Resolved
+from phytoscope.store import Collection, Pixels, read_collection
+from phytoscope.training.batches import seed_torch
+from phytoscope.training.hardware import choose_hardware
+from phytoscope.training.saving import save_model, write_tensors
+from phytoscope.training.transfer import freeze, start_from
+
+
+def architecture_of(settings: ClassifierSettings) -> Architecture:
+    return Architecture(**settings.model_dump(include=set(Architecture.model_fields)))
+
+
+def prepare(
+    resolved: Resolved, settings: ClassifierSettings, pixels: Pixels, manifest: Collection, synthetic: Path
+) -> tuple[Learner, Canvas]:
+    hardware = choose_hardware(resolved.device, settings.precision, resolved.workers)
+    canvas = choose_canvas(manifest, settings)
+    seed_torch(hardware.device, resolved.seed)
+    pretrained = settings.pretrained and not settings.start_from
+    model = build_classifier(architecture_of(settings), len(manifest.classes), canvas, pretrained)
+    if settings.start_from:
+        start_from(model, settings.start_from, manifest.classes)
+    if model.transferred:
+        freeze(model.transferred, settings)
+    model.to(hardware.device).eval()
+    print(f"{settings.architecture}: {training_count(manifest)} real examples at {canvas.width} px.", flush=True)
+
+    examples = real_examples(pixels, manifest, canvas, hardware.workers)
+    if not skip_reason(synthetic):
+        examples += synthetic_examples(synthetic / "images.safetensors", canvas)
+    if model.embedding_is_fixed:
+        examples = embedded(examples, model, settings, hardware)
+    return Learner(model, examples, settings, resolved.seed, hardware), canvas
+
+
+def train_classifier(
+    resolved: Resolved, pixels: Path, manifest_path: Path, synthetic: Path, out: Path, curve_path: Path
+) -> None:
+    settings, manifest = resolved.model("classifier", ClassifierSettings), read_collection(manifest_path)
+    if settings is None or len(manifest.classes) < 2:
+        skip("use.classifier is none." if settings is None else "A classifier needs two classes or more.", out)
+        write_json(curve_path, [])
+        return
+    learner, canvas = prepare(resolved, settings, Pixels(pixels), manifest, synthetic)
+    epoch, out_of_fold = learner.cross_validate() if any(photo.fold for photo in manifest.photos) else (None, {})
+    result = learner.fit(learner.examples.training_rows(), learner.examples.held_out_rows(), epoch)
+    save_model(
+        out,
+        learner.model,
+        manifest,
+        settings,
+        resolved.seed,
+        kind="classifier",
+        architecture=architecture_of(settings).model_dump(),
+        canvas=canvas,
+        crops=manifest.photos[0].label is None,
+    )
+    write_tensors(out / HELD_OUT, result.held_out | {f"fold_{name}": value for name, value in out_of_fold.items()})
+    write_json(curve_path, result.curve)

@@ -1,0 +1,1 @@
+"""Composing conf/ and params.yaml into resolved.yaml."""

@@ -1,0 +1,1 @@
+"""Detectors: one module per architecture, over shared anchors, matching and post-processing."""

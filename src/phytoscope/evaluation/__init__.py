@@ -1,0 +1,1 @@
+"""Scoring models on photos that they never saw."""

@@ -1,0 +1,84 @@
+"""The evaluate stage, which alone scores the test photos."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phytoscope.canvas import labelled_regions
+from phytoscope.evaluation.running import found_in, run_on, truths_of
+from phytoscope.evaluation.scores import DIGITS, Scores, classifier_scores, detector_scores, labelled
+from phytoscope.inference.model import Outputs, class_probabilities, load_model
+from phytoscope.metrics.detection import pooled_curve
+from phytoscope.modelfile import Card
+from phytoscope.outputs import skip, skip_reason, write_json
+from phytoscope.store import TEST, Photo, Pixels, read_collection
+
+Rows = list[dict[str, Any]]
+TABLES = {"detector": "precision_recall", "classifier": "confusion"}
+
+
+def _detections(outputs: Outputs, photos: list[Photo], card: Card) -> tuple[Scores, Rows, Rows]:
+    found = found_in(outputs, photos, card)
+    rows: Rows = [{"file": photo.file, "boxes": []} for photo in photos]
+    for photo, label, xyxy, score in zip(*(column.tolist() for column in found), strict=True):
+        rows[photo]["boxes"].append({"label": card.classes[label], "score": score, "xyxy": xyxy})
+    curve = [
+        {"recall": round(recall, 2), "precision": round(precision, DIGITS)}
+        for recall, precision in pooled_curve(found, truths_of(photos, card.classes))
+    ]
+    return detector_scores(found, photos, card.classes, TEST), rows, curve
+
+
+def _classifications(outputs: Outputs, photos: list[Photo], card: Card) -> tuple[Scores, Rows, Rows]:
+    probabilities = class_probabilities(card, outputs["logits"])
+    regions = [(photo, *each) for photo in photos for each in labelled_regions(photo)]
+    rows = [
+        {
+            "file": photo.file,
+            "region": region,
+            "actual": actual,
+            "label": card.classes[chances.argmax()],
+            "confidence": float(chances.max()),
+        }
+        for (photo, actual, region), chances in zip(regions, probabilities, strict=True)
+    ]
+    return (
+        classifier_scores(probabilities, photos, card.classes, TEST),
+        rows,
+        [{"actual": row["actual"], "predicted": row["label"]} for row in rows],
+    )
+
+
+def evaluate(
+    kind: str,
+    folder: Path,
+    pixels_path: Path,
+    manifest_path: Path,
+    metrics: Path,
+    predictions: Path,
+    plots: Path,
+    device: str,
+) -> None:
+    if reason := skip_reason(folder):
+        skip(reason, metrics, predictions)
+        for name in ("per_class", TABLES[kind]):
+            write_json(plots / f"{name}.json", [])
+        return
+    model, pixels, manifest = load_model(folder, device), Pixels(pixels_path), read_collection(manifest_path)
+    photos = manifest.part(TEST)
+    outputs = run_on(model, lambda photo: pixels[photo.key], photos)
+    scores, rows, table = (_detections if kind == "detector" else _classifications)(outputs, photos, model.card)
+    unfamiliar = round(float(np.mean(outputs["strangeness"] > model.card.unfamiliar_above)), DIGITS)
+    headline = labelled(
+        {**scores.headline, "unfamiliar_share": unfamiliar}, manifest.provenance, boxes=kind == "detector"
+    )
+    write_json(metrics, headline)
+    write_json(predictions, rows)
+    write_json(plots / "per_class.json", [row | {"data": headline["data"]} for row in scores.per_class])
+    write_json(plots / f"{TABLES[kind]}.json", table)
+    name = "map50_voc11" if kind == "detector" else "accuracy"
+    print(
+        f"{name} {headline[name]} (95% interval {headline[f'{name}_low']} to {headline[f'{name}_high']}) on "
+        f"{len(photos)} test photos of {headline['data']}{', against derived boxes' if 'boxes' in headline else ''}."
+    )

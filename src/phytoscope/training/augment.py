@@ -1,0 +1,90 @@
+"""Augmentation of a whole batch on its device, with fixed shapes and no trip to the host.
+
+Boxes are (photos, boxes, 4) in fractions of the photo; labels are (photos, boxes), with -1 for padding.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from phytoscope.training.settings import Augmentation
+
+LEAST_VISIBLE = 0.25  # of a box's area; less is no longer an object to find
+
+
+class View(NamedTuple):
+    """A point at `p`, in coordinates from -1 to 1, moves to `p * scale + offset`."""
+
+    scale: Tensor  # (photos, 2); negative flips
+    offset: Tensor  # (photos, 2)
+
+
+def _jitter(like: Tensor, *shape: int) -> Tensor:
+    return torch.rand(len(like), *shape, device=like.device) * 2 - 1
+
+
+def random_view(like: Tensor, settings: Augmentation) -> View:
+    flips = _jitter(like, 2) < 0
+    axes = torch.arange(2, device=like.device) < ("none", "horizontal", "both").index(settings.flip)
+    zoom = (1 + settings.zoom) ** (_jitter(like, 1) + 0.25 * _jitter(like, 2))
+    return View(torch.where(flips & axes, -zoom, zoom), 2 * settings.shift * _jitter(like, 2))
+
+
+def warp(maps: Tensor, view: View, size: tuple[int, int], padding: str = "zeros") -> Tensor:
+    """Resample (photos, channels, rows, columns) to `size` rows and columns."""
+    rows, columns = ((torch.arange(side, device=maps.device) + 0.5) * (2 / side) - 1 for side in size)
+    points = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+    grid = (points - view.offset[:, None, None]) / view.scale[:, None, None]
+    warped = F.grid_sample(maps, grid, padding_mode=padding, align_corners=False)
+    return warped.contiguous(memory_format=torch.channels_last)
+
+
+def move_boxes(boxes: Tensor, labels: Tensor, view: View) -> tuple[Tensor, Tensor]:
+    corners = (boxes.unflatten(-1, (2, 2)) - 0.5) * view.scale[:, None, None] + view.offset[:, None, None] / 2 + 0.5
+    low, high = corners.amin(-2), corners.amax(-2)
+    visible = torch.cat([low, high], -1).clamp(0, 1)
+    kept = (visible[..., 2:] - visible[..., :2]).prod(-1) > LEAST_VISIBLE * (high - low).prod(-1)
+    return visible, labels.masked_fill(~kept, -1)
+
+
+def recolour(images: Tensor, strength: float) -> Tensor:
+    """Brightness, contrast, saturation and a little white balance. Hue stays: it is a symptom."""
+    if not strength:
+        return images
+    brightness, contrast, saturation = (1 + strength * _jitter(images, 3, 1, 1, 1)).unbind(1)
+    grey = images.mean(1, keepdim=True)
+    images = torch.lerp(grey.mean((2, 3), keepdim=True), torch.lerp(grey, images, saturation), contrast)
+    return (images * (brightness * (1 + strength / 5 * _jitter(images, 3, 1, 1)))).clamp(0, 1)
+
+
+def mosaic(
+    images: Tensor, boxes: Tensor, labels: Tensor, view: View, share: float
+) -> tuple[Tensor, Tensor, Tensor, View]:
+    """Tile each photo with the next three. `share` of the views look at the seam; the rest see one photo."""
+    chosen = torch.rand(len(images), 1, device=images.device) < share
+    tiles = [images] + [images.roll(-step, 0) * chosen[..., None, None] for step in (1, 2, 3)]
+    tiled = torch.cat([torch.cat(tiles[:2], 3), torch.cat(tiles[2:], 3)], 2)
+    across = torch.arange(4, device=images.device) % 2 == 0
+    tiled_boxes = [(boxes.roll(-step, 0) + torch.where(across, step % 2, step // 2)) / 2 for step in range(4)]
+    tiled_labels = [labels] + [labels.roll(-step, 0).masked_fill(~chosen, -1) for step in (1, 2, 3)]
+    offset = torch.where(chosen, 0.5 * _jitter(images, 2), view.offset + view.scale)
+    scale = view.scale * torch.where(chosen, 1.5, 2.0)
+    return tiled, torch.cat(tiled_boxes, 1), torch.cat(tiled_labels, 1), View(scale, offset)
+
+
+def augment_with_boxes(
+    images: Tensor, boxes: Tensor, labels: Tensor, settings: Augmentation
+) -> tuple[Tensor, Tensor, Tensor]:
+    size = images.shape[2], images.shape[3]
+    images, view = recolour(images, settings.colour), random_view(images, settings)
+    if settings.mosaic:
+        images, boxes, labels, view = mosaic(images, boxes, labels, view, settings.mosaic)
+    return warp(images, view, size), *move_boxes(boxes, labels, view)
+
+
+def augment(images: Tensor, settings: Augmentation) -> Tensor:
+    if settings.flip != "none" or settings.zoom or settings.shift:
+        images = warp(images, random_view(images, settings), (images.shape[2], images.shape[3]), "border")
+    return recolour(images, settings.colour)

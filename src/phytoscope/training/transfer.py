@@ -1,0 +1,94 @@
+"""Transfer learning: where weights start, which stay frozen, and how fast the others move."""
+
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from timm.layers import resample_abs_pos_embed  # type: ignore[attr-defined]
+from torch import Tensor, nn
+
+from phytoscope.errors import UserError
+from phytoscope.modelfile import WEIGHTS, read_card, verified
+from phytoscope.training.settings import Start, Training
+from phytoscope.trunks.base import Trunk
+
+
+def freeze(trunk: Trunk, settings: Training) -> None:
+    """`auto` freezes all of a transformer, whose features serve as they are, and the first half of the others."""
+    if not settings.transfers:
+        return
+    count = len(trunk.stage_modules())
+    stages = settings.frozen_stages
+    if stages == "auto":
+        stages = "all" if settings.on_transformer else count // 2
+    trunk.freeze(count if stages == "all" else stages, settings.frozen_norm)
+
+
+def rated_parameters(model: nn.Module, trunk: Trunk | None, settings: Training) -> list[tuple[nn.Parameter, float]]:
+    """Each parameter's share of the learning rate: less in the trunk, and less again in each earlier stage."""
+    shares: dict[nn.Parameter, float] = {}
+    if trunk is not None and settings.transfers:
+        auto_rate, auto_decay = (0.03, 0.85) if settings.on_transformer else (0.5, 1.0)
+        rate = auto_rate if settings.trunk_rate == "auto" else settings.trunk_rate
+        decay = auto_decay if settings.layer_decay == "auto" else settings.layer_decay
+        shares = dict.fromkeys(trunk.parameters(), rate)
+        for depth, stage in enumerate(reversed(trunk.stage_modules())):
+            shares.update(dict.fromkeys(stage.parameters(), rate * decay**depth))
+    return [(weight, shares.get(weight, 1.0)) for weight in model.parameters()]
+
+
+def _carry_classes(saved: Tensor, fresh: Tensor, saved_classes: list[str], classes: list[str]) -> Tensor:
+    """A layer whose rows repeat once per class, after any for the background, with known classes carried over."""
+    for background in (0, 1):
+        repeats, remainder = divmod(len(fresh), len(classes) + background)
+        if not remainder and saved.shape == (repeats * (len(saved_classes) + background), *fresh.shape[1:]):
+            old, new = saved.unflatten(0, (-1, repeats)), fresh.clone().unflatten(0, (-1, repeats))
+            new[:background] = old[:background]
+            for index, name in enumerate(classes):
+                if name in saved_classes:
+                    new[background + index] = old[background + saved_classes.index(name)]
+            return new.flatten(0, 1)
+    return fresh
+
+
+def start_from(model: nn.Module, start: Start, classes: list[str]) -> None:
+    """Load a saved model, or a file of its trunk's weights. Classes are matched by name; new ones start afresh."""
+    path = Path(start.path)
+    state = model.state_dict()
+    if path.is_dir():
+        card = read_card(path)
+        saved, saved_classes = load_file(verified(path, WEIGHTS, card)), card.classes
+    else:
+        try:
+            saved, saved_classes = (
+                {f"trunk.{name}": value for name, value in load_file(path).items()},
+                classes,
+            )
+        except SafetensorError as error:
+            raise UserError(f"{path} is not a safetensors file. Save the trunk's weights as one.") from error
+
+    for name, fresh in state.items():
+        value = saved.get(name)
+        if value is not None and name.endswith("pos_embed"):
+            state[name] = _resample_positions(value, model, card.canvas if path.is_dir() else None)
+        elif value is not None and "per_class" in name and value.dim():
+            state[name] = _carry_classes(value, fresh, saved_classes, classes)
+        elif value is not None and value.shape == fresh.shape:
+            state[name] = value
+        elif name.startswith("trunk.") and name not in ("trunk.mean", "trunk.deviation"):
+            raise UserError(f"{path} has no weights that fit {name}. Use the trunk that it was trained with.")
+    model.load_state_dict(state)
+
+
+def _resample_positions(saved: Tensor, model: nn.Module, canvas: tuple[int, int] | None) -> Tensor:
+    """A transformer's position embedding, learned at another image size."""
+    network: Any = model.get_submodule("trunk.network")
+    patch = network.patch_embed.patch_size[0]
+    resampled: Tensor = resample_abs_pos_embed(
+        saved,
+        network.patch_embed.grid_size,
+        [canvas[1] // patch, canvas[0] // patch] if canvas else None,
+        0 if network.no_embed_class else network.num_prefix_tokens,
+    )
+    return resampled

@@ -1,0 +1,38 @@
+"""A vision transformer as a trunk."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from phytoscope.trunks.base import Features, Trunk
+
+
+class TransformerTrunk(Trunk):
+    """Each block is a stage. Its one map joins two depths, as the last block alone forgets edges and texture."""
+
+    def __init__(self, network: Any, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+        super().__init__(mean, deviation)
+        self.network = network
+
+    def stage_modules(self) -> list[nn.Module]:
+        first, *later = self.network.blocks
+        return [nn.ModuleList([self.network.patch_embed, first]), *later]
+
+    def freeze(self, stages: int, norms: bool = False) -> None:
+        super().freeze(stages, norms)
+        for embedding in self.network.parameters(recurse=False):
+            embedding.requires_grad_(not stages)
+
+    def forward(self, images: Tensor) -> Features:
+        depth = len(self.network.blocks)
+        taps = self.network.forward_intermediates(
+            self.normalise(images),
+            [depth // 2 - 1, depth * 3 // 4 - 1, depth - 1],
+            norm=True,
+            return_prefix_tokens=True,
+            intermediates_only=True,
+        )
+        maps = [patches for patches, _ in taps]
+        summary = [tokens[:, 0] for _, tokens in taps] + [patches.mean((2, 3)) for patches in maps]
+        return Features([torch.cat(maps[1:], 1)], torch.cat(summary, 1))
