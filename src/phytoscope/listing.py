@@ -46,6 +46,10 @@ class Entry:
 class ChangedFileError(UserError):
     """The listing is out of date, so nothing made from it can be trusted."""
 
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"{fault} Run the same command again.")
+        self.fault = fault
+
 
 def is_litter(name: str) -> bool:
     """Whether one path component is hidden, left by an operating system, or a README."""
@@ -59,9 +63,7 @@ def list_files(path: Path) -> list[Entry]:
     try:
         entries = _list_folder(path) if path.is_dir() else _list_zip(path)
     except _READ_ERRORS as error:
-        raise UserError(
-            f"{path} cannot be read ({error}). Give a readable folder; unpack an archive first."
-        ) from None
+        raise UserError(f"{path} cannot be read ({error}). Give a readable folder; unpack an archive first.") from None
     by_name: dict[str, Entry] = {}
     for entry in sorted(entries, key=lambda entry: (entry.name, entry.member)):
         if by_name.setdefault(entry.name, entry).sha256 != entry.sha256:
@@ -148,18 +150,14 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 def _check_archive(path: Path, members: list[zipfile.ZipInfo]) -> None:
     _check_count(len(members), path)
-    if sum(member.file_size for member in members) > max(
-        EXPANSION_ALLOWANCE, MAX_EXPANSION * path.stat().st_size
-    ):
+    if sum(member.file_size for member in members) > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * path.stat().st_size):
         raise UserError(
             f"{path} unpacks to over the limit of {MAX_EXPANSION} times its size. "
             "If you trust it, unpack it and give the folder."
         )
     for member in members:
         if ".." in _components(member.filename):
-            raise UserError(
-                f"{path} holds {member.filename}, which leaves the archive. Zip the folder again."
-            )
+            raise UserError(f"{path} holds {member.filename}, which leaves the archive. Zip the folder again.")
         if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise UserError(f"{path} is encrypted or unusually compressed. Unpack it and give the folder.")
 
@@ -198,18 +196,17 @@ class Reader:
 
     def read(self, entry: Entry) -> bytes:
         if entry.size > MAX_FILE_BYTES:
-            raise UserError(
-                f"{entry.name} is over the limit of {MAX_FILE_BYTES // 10**6:,} MB. Save a smaller copy."
-            )
+            raise UserError(f"{entry.name} is over the limit of {MAX_FILE_BYTES // 10**6:,} MB. Save a smaller copy.")
         if not entry.sha256:
             raise UserError(f"{entry.name} is a link to no file in the folder. Put a copy in its place.")
-        where, remedy = Path(entry.container, entry.member), "Run the same command again."
         try:
             data = self._content(entry)
         except _READ_ERRORS as error:
-            raise ChangedFileError(f"{where} was listed but cannot be read ({error}). {remedy}") from None
+            raise ChangedFileError(
+                f"{entry.name} in {entry.container} was listed but cannot be read ({error})."
+            ) from None
         if hashlib.sha256(data).hexdigest() != entry.sha256:
-            raise ChangedFileError(f"{where} has changed since it was listed. {remedy}")
+            raise ChangedFileError(f"{entry.name} in {entry.container} has changed since it was listed.")
         return data
 
     def _content(self, entry: Entry) -> bytes:

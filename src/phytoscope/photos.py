@@ -64,6 +64,12 @@ def looks_like_photo(name: str) -> bool:
     return bool(_PHOTO_NAME.search(name)) and not _SIDECAR_NAME.search(name)
 
 
+def check_size(size: int, name: str) -> None:
+    """Refuses an oversized file, so a caller need not read it first."""
+    if size > MAX_PHOTO_BYTES:
+        raise UserError(f"{name} is over the limit of {MAX_PHOTO_BYTES // 10**6} MB. Save a smaller copy.")
+
+
 def decode(data: bytes, name: str, at_least: tuple[int, int] | None = None) -> Decoded:
     """Decode by content. With `at_least` (width, height), skip detail that a photo so small cannot show."""
     with _opened(data, name) as image:
@@ -73,7 +79,7 @@ def decode(data: bytes, name: str, at_least: tuple[int, int] | None = None) -> D
 def storable(data: bytes, name: str) -> Stored:
     """The photo as the store keeps it. Always decodes, since nothing else reveals a truncated file."""
     with _opened(data, name) as image:
-        orientation, mode, longest = _orientation(image), image.mode, max(image.size)
+        orientation, mode, longest = orientation_of(image), image.mode, max(image.size)
         is_rgb = mode == "RGB" and not image.has_transparency_data
         if orientation == 1 and is_rgb and longest <= MAX_STORED_SIDE:
             photo = _decode(image, (PREVIEW_SIDE, PREVIEW_SIDE))
@@ -91,7 +97,7 @@ def storable(data: bytes, name: str) -> Stored:
 def as_rgb(image: Image.Image) -> Image.Image:
     """Upright 8-bit RGB, as a viewer shows it on a white page."""
     image.load()
-    orientation = _orientation(image)  # after loading, which already turns a TIFF
+    orientation = orientation_of(image)  # after loading, which already turns a TIFF
     rgb = _plain_colours(image)
     if orientation == 1:
         return rgb
@@ -104,8 +110,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
 def _opened(data: bytes, name: str) -> Iterator[Image.Image]:
     if not data:
         raise UserError(f"{name} is empty. Copy it again from where it came from, or remove it.")
-    if len(data) > MAX_PHOTO_BYTES:
-        raise UserError(f"{name} is over the limit of {MAX_PHOTO_BYTES // 10**6} MB. Save a smaller copy.")
+    check_size(len(data), name)
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
@@ -133,7 +138,7 @@ def _decode(image: Image.Image, at_least: tuple[int, int] | None) -> Decoded:
     return Decoded(rgb.reduce(factor) if factor > 1 else rgb, width, height)
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     with suppress(SyntaxError, ValueError, TypeError, struct.error):  # viewers ignore damaged EXIF too
         orientation = image.getexif().get(ExifTags.Base.Orientation)
         if orientation in _TO_UPRIGHT:
@@ -143,7 +148,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _turned(size: tuple[int, int], image: Image.Image) -> tuple[int, int]:
     """Converts a size between the image's stored and upright frames. Pillow gives a TIFF's upright."""
-    return size[::-1] if _orientation(image) > 4 and image.format != "TIFF" else size
+    return size[::-1] if orientation_of(image) > 4 and image.format != "TIFF" else size
 
 
 def _plain_colours(image: Image.Image) -> Image.Image:

@@ -1,0 +1,1 @@
+"""Finds copies: similar colours or layout propose a pair, and alignment of fine detail confirms it."""

@@ -1,0 +1,46 @@
+"""The command-line options that `inspect` and `convert` share."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+from typing import get_args, get_type_hints
+
+from phytoscope.errors import UserError, nearest
+from phytoscope.ingest.settings import IngestSettings
+
+WORKERS = min(8, os.cpu_count() or 1)
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a folder or zip of photos, or a workspace")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an ingest setting as in params.yaml, such as ingest.missing_labels_are_negatives=true",
+    )
+
+
+def photos_in(folder: Path) -> Path:
+    """A workspace keeps them in data/."""
+    return folder / "data" if (folder / "dvc.yaml").exists() and (folder / "data").is_dir() else folder
+
+
+def settings_from(assignments: list[str]) -> IngestSettings:
+    settings, types = IngestSettings(), get_type_hints(IngestSettings)
+    for assignment in assignments:
+        key, _, written = assignment.removeprefix("ingest.").partition("=")
+        if key not in types:
+            raise UserError(f"--set {assignment}: no such setting. Did you mean ingest.{nearest(key, types)}?")
+        allowed = (float, int) if types[key] is float else get_args(types[key]) or (types[key],)
+        try:
+            value = json.loads(written.lower())
+        except ValueError:
+            value = written
+        if type(value) not in allowed:
+            expected = {bool: "true or false", int: "a whole number", float: "a number such as 0.1"}[allowed[0]]
+            raise UserError(f"--set {assignment}: ingest.{key} takes {expected}.")
+        setattr(settings, key, value)
+    return settings
