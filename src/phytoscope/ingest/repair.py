@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from phytoscope.ingest.records import Kind, Problems, Record
+from phytoscope.ingest.records import Format, Kind, Problems, Record
 from phytoscope.store import Box, Corners
 
 MAX_BOXES = 10_000  # per photo
@@ -51,6 +51,8 @@ def repaired_boxes(record: Record, photo: str, frame: Frame, problems: Problems)
         report(Kind.ASSUMED_UPRIGHT, "nothing tells if the boxes follow the EXIF rotation; assumed they do.")
     if declared and declared != drawn_on and not record.relative:
         report(Kind.BOXES_SCALED, f"the boxes were scaled from {_shown(declared)} to {_shown(drawn_on)}.")
+    if record.relative and record.format == Format.CSV:
+        report(Kind.BOXES_SCALED, "no coordinate is above 1, so they are read as fractions of the photo.")
 
     units = (1, 1) if record.relative else declared or upright
     kept: dict[Box, None] = {}
