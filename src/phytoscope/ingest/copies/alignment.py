@@ -14,6 +14,8 @@ from phytoscope.ingest.copies.fingerprint import SIDE
 Floats = NDArray[np.float32]
 Spans = NDArray[np.float64]  # (rows or columns, start or length)
 
+_STEPS = ((2.0, 0), (1.4, 0.7), (1.0, 0.7), (1.0, 0))  # the blur of each, and the likeness needed to take it
+_INNER = slice(1, -1), slice(1, -1)
 _MAX_CROP = 0.35
 _MIN_CORRELATION = 0.8
 _MAX_MISMATCH = 0.4  # 0 for the same detail, 1 for unrelated detail
@@ -81,8 +83,12 @@ def coarse_matches(grey: NDArray[np.uint8], others: NDArray[np.uint8]) -> NDArra
 def is_copy(grey: NDArray[np.uint8], other: NDArray[np.uint8], match: np.void) -> bool:
     source, target = grey.astype(np.float32), turned(other.astype(np.float32), int(match["pose"])).copy()
     spans = _SPANS[list(divmod(int(match["crop"]), len(_SPANS)))]
-    for blur in (2.0, 1.4, 1.0, 1.0):
-        spans = spans + _correction(source, target, spans, blur)
+    for blur, least_likeness in _STEPS:
+        seen, inside = _cropped(source, spans, _CENTRES[::2], blur)
+        wanted = _blur(blur)[::2] @ target @ _blur(blur)[::2].T
+        if least_likeness and _correlation(_ridges(seen), _ridges(wanted), inside[_INNER]) < least_likeness:
+            return False  # most look-alikes end here, at a third of the cost
+        spans = spans + _correction(seen, wanted, inside, spans)
         if np.abs(spans - (0, 1)).max() > _MAX_CROP:
             return False
     seen, inside = _cropped(source, spans, _CENTRES, 0.7)
@@ -108,20 +114,22 @@ def _cropped(source: Floats, spans: Spans, at: Floats, blur: float) -> tuple[Flo
     return seen, within[0, :, None] & within[1]
 
 
-def _correction(source: Floats, target: Floats, spans: Spans, blur: float) -> Spans:
+def _ridges(image: Floats) -> Floats:
+    return 4 * image[_INNER] - image[:-2, 1:-1] - image[2:, 1:-1] - image[1:-1, :-2] - image[1:-1, 2:]
+
+
+def _correction(seen: Floats, wanted: Floats, inside: NDArray[np.bool_], spans: Spans) -> Spans:
     """One Lucas-Kanade step at half resolution, free to change brightness and contrast too."""
-    at, inner = _CENTRES[::2], (slice(1, -1),) * 2
-    seen, inside = _cropped(source, spans, at, blur)
-    wanted = _blur(blur)[::2] @ target @ _blur(blur)[::2].T
+    at = _CENTRES[::2]
     down = (seen[2:, 1:-1] - seen[:-2, 1:-1]) * (len(at) / 2 / spans[0, 1])
     across = (seen[1:-1, 2:] - seen[1:-1, :-2]) * (len(at) / 2 / spans[1, 1])
-    effects = [down, down * at[1:-1, None], across, across * at[1:-1], wanted[inner], np.ones_like(down)]
-    terms = (np.array(effects) * inside[inner]).reshape(len(effects), -1)
-    solution = np.linalg.solve(terms @ terms.T + _DAMPING, terms @ -seen[inner].ravel())
+    effects = [down, down * at[1:-1, None], across, across * at[1:-1], wanted[_INNER], np.ones_like(down)]
+    terms = (np.array(effects) * inside[_INNER]).reshape(len(effects), -1)
+    solution = np.linalg.solve(terms @ terms.T + _DAMPING, terms @ -seen[_INNER].ravel())
     return np.asarray(solution[:4].reshape(2, 2), np.float64)
 
 
-def _correlation(first: Floats, second: Floats, weights: Floats) -> float:
+def _correlation(first: Floats, second: Floats, weights: Floats | NDArray[np.bool_]) -> float:
     lengths = np.vdot(first * weights, first) * np.vdot(second * weights, second)
     return float(np.vdot(first * weights, second) / np.sqrt(lengths + 1e-3))
 
