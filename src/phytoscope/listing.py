@@ -67,7 +67,7 @@ def list_files(path: Path) -> list[Entry]:
     by_name: dict[str, Entry] = {}
     for entry in sorted(entries, key=lambda entry: (entry.name, entry.member)):
         if by_name.setdefault(entry.name, entry).sha256 != entry.sha256:
-            raise UserError(f"{path} holds two different files named {entry.name}. Rename one of them.")
+            raise UserError(f"{path} holds two different files named {entry.name!r}. Rename one of them.")
     wrapper = os.path.commonprefix(list(by_name)).rfind("/") + 1  # noqa: RUF071
     return [replace(entry, name=name[wrapper:]) for name, entry in by_name.items()]
 
@@ -103,7 +103,7 @@ def _walk(folder: Path) -> Iterator[tuple[str, bool]]:
                 if not Path(child).is_dir():
                     yield prefix + child.name, inside and Path(child).is_file()
                 elif not inside:
-                    raise UserError(f"{child.path} is a link out of {folder}. Put a copy in its place.")
+                    raise UserError(f"{child.path!r} is a link out of {folder}. Put a copy in its place.")
             elif child.is_file():
                 yield prefix + child.name, True
 
@@ -157,7 +157,7 @@ def _check_archive(path: Path, members: list[zipfile.ZipInfo]) -> None:
         )
     for member in members:
         if ".." in _components(member.filename):
-            raise UserError(f"{path} holds {member.filename}, which leaves the archive. Zip the folder again.")
+            raise UserError(f"{path} holds {member.filename!r}, which leaves the archive. Zip the folder again.")
         if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise UserError(f"{path} is encrypted or unusually compressed. Unpack it and give the folder.")
 
@@ -203,10 +203,10 @@ class Reader:
             data = self._content(entry)
         except _READ_ERRORS as error:
             raise ChangedFileError(
-                f"{entry.name} in {entry.container} was listed but cannot be read ({error})."
+                f"{entry.name!r} in {entry.container} was listed but cannot be read ({error})."
             ) from None
         if hashlib.sha256(data).hexdigest() != entry.sha256:
-            raise ChangedFileError(f"{entry.name} in {entry.container} has changed since it was listed.")
+            raise ChangedFileError(f"{entry.name!r} in {entry.container} has changed since it was listed.")
         return data
 
     def _content(self, entry: Entry) -> bytes:

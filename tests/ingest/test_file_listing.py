@@ -51,7 +51,7 @@ def test_listing_round_trips_and_a_changed_file_fails(tmp_path):
     write(tmp_path / "in", {"a.txt": "abd"})
     with Reader() as reader:
         assert reader.read(entries[1]) == b"b"
-        with pytest.raises(UserError, match=r"a\.txt .* has changed"):
+        with pytest.raises(UserError, match=r"a\.txt.* has changed"):
             reader.read(entries[0])
 
 

@@ -1,7 +1,7 @@
 """Class folders, tables, given splits and class names."""
 
 import pytest
-from photo_builders import TRUTH, Seen, data_set, in_images, voc
+from photo_builders import FORMATS, TRUTH, Seen, data_set, in_images, voc
 
 BOX = ("rust", 10, 20, 50, 60)
 
@@ -50,6 +50,7 @@ def test_folders_beside_boxes_of_other_names_are_not_classes(tmp_path):
         "\ufeffField trial 2;;\r\n;;\r\nImage ID;Notes;CLASS\r\na;wet, cold;rust\r\n\r\nB.JPG;;scab\r\n",
         "sep=\t\nLabel\tFile name\nrust\tC:\\photos\\a.jpg\nscab\t./b.png\n",
         "a.jpg,rust\nb.jpg,scab",
+        "file,label\n,(by eye)\na.jpg,rust\nb.jpg,scab\nc.jpg,#N/A",
     ],
 )
 def test_label_table(tmp_path, table):
@@ -95,8 +96,31 @@ def test_two_labels_for_one_photo_give_it_none(tmp_path):
 
 def test_groups_table_ties_photos_and_their_copies(tmp_path):
     files = {"rust/1.jpg": 0, "rust/2.jpg": 1, "rust/3.jpg": 1, "scab/1.jpg": 2}
-    seen = Seen(tmp_path, files | {"groups.csv": "Filename;Group\nrust\\1.jpg;tree 4\n2.jpg;tree 4"})
+    seen = Seen(tmp_path, files | {"groups.csv": "Filename;Group\nrust\\1.jpg;tree 4\n2.jpg;Tree \uff14"})
     assert [photo.group == "tree 4" for photo in seen.photos.values()] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"), [("file,group\nx.jpg,1", "names none of the photos"), ("1,2", "cannot be read")]
+)
+def test_groups_table_is_never_passed_over(tmp_path, table, reason):
+    files = data_set("voc", {f"{number}.jpg": [BOX] for number in range(30)})
+    assert f"groups.csv {reason}" in Seen(tmp_path, files | {"groups.csv": table}).stops
+
+
+def test_stray_photos_beside_the_class_folders_have_no_class(tmp_path):
+    seen = Seen(tmp_path, photos("set/cover.jpg", "set/rust/1.jpg", "set/scab/1.jpg", "unlabelled/1.jpg"))
+    assert list(seen.labels.values()) == [None, "rust", "scab", None]
+
+
+def test_tables_that_repeat_the_xml_of_photos_with_the_same_name(tmp_path):
+    files, other = photos("TRAIN/0.jpg", "TEST/0.jpg"), ("scab", 1, 2, 30, 40)
+    for split, box in (("train", BOX), ("test", other)):
+        files[f"{split.upper()}/0.xml"] = voc([box], filename="0.jpg")
+        files[f"{split}_labels.csv"] = FORMATS["csv"]({"0.jpg": [box]})["boxes.csv"]
+    seen = Seen(tmp_path, files)
+    assert seen.boxes == {"TRAIN/0.jpg": [BOX], "TEST/0.jpg": [other]}
+    assert not seen.survey.problems
 
 
 def test_a_name_that_fits_two_photos_is_not_guessed(tmp_path):

@@ -73,6 +73,13 @@ def test_outputs_do_not_depend_on_workers(tmp_path):
     assert {len(seeds) for seeds in copies} == {1}  # some were found, and no two different leaves joined
 
 
+def test_stage_fails_on_a_photo_that_changed_after_listing(tmp_path):
+    write_listing(tmp_path / "list.parquet", list_files(write(tmp_path / "in", data_set("voc"))), Provenance())
+    write(tmp_path / "in", {"images/a.jpg": 7})
+    with pytest.raises(UserError, match="has changed since it was listed"):
+        convert(tmp_path / "list.parquet", IngestSettings(), tmp_path / "out", tmp_path / "data.json", 1)
+
+
 def test_stage_stops_when_too_much_is_unusable(tmp_path):
     write(tmp_path / "in", {"rust/a.jpg": 0, "scab/b.jpg": b"<html>"})
     with pytest.raises(UserError, match=r"(?s)1 of 2 photos cannot be used.*scab/b\.jpg is not a JPEG"):

@@ -9,6 +9,8 @@ from typing import Any
 from phytoscope.errors import UserError
 from phytoscope.ingest.classes import labels_of
 from phytoscope.ingest.layout import is_labelled
+from phytoscope.ingest.paths import suffix_of
+from phytoscope.ingest.readers.yolo import is_name_list
 from phytoscope.ingest.records import Kind, Problem
 from phytoscope.ingest.settings import IngestSettings
 from phytoscope.ingest.survey import Survey
@@ -16,6 +18,7 @@ from phytoscope.store import SPLITS
 
 NO_SPLIT = "not split"
 _EXAMPLES = 5
+_ESSENTIAL = (".csv", ".tsv", ".yaml", ".yml")
 _LARGE_COPY_SET = 20, 0.1  # photos, and share of all
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LOSSES = (
@@ -99,6 +102,11 @@ def reasons_to_stop(found: Survey, settings: IngestSettings) -> list[str]:
         )
         if bad > settings.max_unusable * total
     ]
+    # Going on without one of these would separate groups or misname classes, for every photo.
+    if not reasons and settings.max_unusable < 1:
+        essential = [file for file in sorted(broken) if suffix_of(file) in _ESSENTIAL or is_name_list(file)]
+        reasons += [f"{file} cannot be read. Mend or remove it." for file in essential]
+    reasons += [f"{file} names none of the photos. Correct its file names." for file in found.idle_group_files]
     if not photos:
         reasons.append("No photo could be read. Give the folder that holds the photos and their labels.")
     elif not any(map(is_labelled, photos)):

@@ -1,6 +1,7 @@
 """Class names: one class however it is typed, and a note where two look like a typing error."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
@@ -14,7 +15,7 @@ _TYPO_LENGTHS = range(5, 100)  # shorter names differ by one letter on purpose
 
 @lru_cache(maxsize=4096)
 def class_key(name: str) -> str:
-    return _tidy(name).casefold()
+    return _tidy(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _tidy(name: str) -> str:

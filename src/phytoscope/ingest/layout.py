@@ -19,17 +19,17 @@ def folder_classes(files: list[str], depth: int | None) -> dict[str, str]:
         folder: tuple(part for part in paths.place(folder) if not paths.split_named(part))
         for folder in sorted(set(map(folder_of, files)))
     }
-    levels = {folder: parts for folder, parts in levels.items() if parts}
+    levels = {folder: parts for folder, parts in levels.items() if parts and class_key(parts[0]) not in _NOT_CLASSES}
     if not levels:
         return {}
     first, last = min(levels.values()), max(levels.values())
-    common = min(paths.shared_start(first, last), min(map(len, levels.values())) - 1)
+    common = paths.shared_start(first, last) - (first == last)  # folders that hold all the classes
     hold_photos = set(levels.values())
     classes = {}
     for folder, parts in levels.items():
         ends = (end for end in range(common + 1, len(parts) + 1) if parts[:end] in hold_photos)
-        name = parts[common : common + depth if depth else next(ends)]
-        if class_key(name[0]) not in _NOT_CLASSES:
+        name = parts[common : common + depth if depth else next(ends, common)]
+        if name and class_key(name[0]) not in _NOT_CLASSES:
             classes[folder] = LEVEL_SEPARATOR.join(name)
     return classes
 
@@ -53,7 +53,7 @@ def with_folder_labels(photos: list[Photo], classes: dict[str, str], problems: P
 def given_split(file: str, records: list[Record], folder_splits: dict[str, str]) -> str | None:
     """A list or column outranks the photo's folder, and that the annotation file's name or folder."""
     claims = [record.split for record in records if record.split]
-    if not claims and (split := folder_splits.get(folder_of(file)) or paths.split_of_folder(folder_of(file))):
+    if not claims and (split := paths.split_of_folder(folder_of(file)) or folder_splits.get(folder_of(file))):
         return split
     claims = claims or [split for record in records if (split := _split_of_source(record))]
     return max(claims, key=SPLITS.index, default=None)  # a photo in two lists is held out

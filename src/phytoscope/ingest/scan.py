@@ -17,6 +17,7 @@ from phytoscope.listing import ChangedFileError, Entry, Reader
 from phytoscope.progress import progress
 
 _JOB_PHOTOS, _JOB_BYTES = 128, 12_000_000
+_MAX_UNNAMED_BYTES = 50_000_000  # a larger file that is not named like a photo is a video or an archive
 _FEW_JOBS = 4  # done sooner than more processes start
 _PLACEHOLDER = "\0"  # stands for a file's name in a message that identical files share
 
@@ -91,6 +92,8 @@ def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
 
 
 def _content(entry: Entry, reader: Reader) -> bytes | str:
+    if entry.size > _MAX_UNNAMED_BYTES and not photos.looks_like_photo(entry.name):
+        return "not a photo"
     try:
         photos.check_size(entry.size, entry.name)
         return reader.read(entry)

@@ -2,15 +2,16 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from phytoscope.errors import UserError
 from phytoscope.ingest import groups, layout, merging, shortcut
 from phytoscope.ingest.annotations import Annotations, is_annotation, read_annotations
-from phytoscope.ingest.classes import unify_classes
+from phytoscope.ingest.classes import class_key, unify_classes
 from phytoscope.ingest.copies.fingerprint import FINGERPRINT
 from phytoscope.ingest.copies.search import find_copies
 from phytoscope.ingest.derive import MIN_PLAIN_SHARE
@@ -35,6 +36,7 @@ class Survey:
     shortcut: shortcut.Shortcut | None
     annotation_files: int  # that were understood
     undecided: list[str]  # photos without a YOLO label file, too many to assume that they are negatives
+    idle_group_files: list[str]  # tables of groups that name none of the photos
     nested_classes: list[str]  # named by more than one level of folders, by a guess
 
 
@@ -80,7 +82,7 @@ def survey(
         no_boxes_reason = _why_not_derived(photos, scan.looks, settings, has_boxes)
         if derived := no_boxes_reason is None:
             photos = [_with_derived_box(photo, scan.looks[photo.key], problems) for photo in photos]
-    given_groups = {file: [record.group for record in its if record.group] for file, its in records.items()}
+    given_groups = {file: [class_key(r.group) for r in its if r.group] for file, its in records.items()}
     photos = groups.with_groups(layout.without_lone_split(photos), given_groups, copies)
 
     copy_sets = groups.sets_of(photos, lambda photo: copies[photo.key])
@@ -101,6 +103,7 @@ def survey(
         shortcut.probe(photos, {key: look.border for key, look in scan.looks.items()}),
         len({record.source for record in annotations.records}),
         undecided,
+        sorted(_group_files(annotations.records) - _group_files(chain.from_iterable(records.values()))),
         [] if settings.class_depth else sorted(from_folders - folder_names),
     )
 
@@ -124,6 +127,10 @@ def _photo(file: str, scan: Scan, records: list[Record], annotations: Annotation
         boxes=merging.merged_boxes(file, frame, records, problems),
         split=layout.given_split(file, records, annotations.folder_splits),
     )
+
+
+def _group_files(records: Iterable[Record]) -> set[str]:
+    return {record.source for record in records if record.group}
 
 
 def _stripped_class(entries: list[Entry], annotations: Annotations) -> dict[str, str]:

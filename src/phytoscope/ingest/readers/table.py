@@ -30,6 +30,7 @@ _HEADINGS = {  # compared without case, spaces or punctuation; the first that is
     "crowd": "iscrowd",
 }
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "NaN", "nan", "NULL", "null")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
 _ALWAYS_MEANT = ("groups.csv", "labels.csv", "boxes.csv")  # to ignore one would give a wrong result
@@ -78,9 +79,10 @@ def _rows(content: str, header: _Header) -> Iterator[tuple[int, Row]]:
                 remedy = f"Put quotation marks round any name that holds '{header.delimiter}'."
                 raise BrokenFileError("more cells than headings", remedy, line)
             row = {name: _cell(cells, column) for name, column in header.columns.items()}
-            if not row["file"]:
+            if row["file"]:
+                yield line, row
+            elif line > header.line + 1 or re.search(r"\d", "".join(cells)):  # not a row of units
                 raise BrokenFileError("the photo's name is missing", "Fill it in on every row.", line)
-            yield line, row
     except csv.Error as error:
         raise BrokenFileError(f"not valid CSV ({error})", "Check its quotation marks.", line + 1) from None
 
@@ -131,7 +133,8 @@ def _check_box_columns(columns: dict[str, int]) -> bool:
 
 
 def _cell(cells: list[str], column: int) -> str:
-    return _FORMULA_GUARD.sub("", text(cells[column])) if column < len(cells) else ""
+    cell = text(cells[column]) if column < len(cells) else ""
+    return "" if cell in _NO_VALUE else _FORMULA_GUARD.sub("", cell)
 
 
 def _record(source: str, row: Row, has_boxes: bool) -> Record:
