@@ -60,6 +60,8 @@ stages:
       - src/phytoscope/store.py
       - src/phytoscope/photos.py
       - src/phytoscope/listing.py
+      - src/phytoscope/text.py
+      - src/phytoscope/outputs.py
       - src/phytoscope/ingest
     params:
       - resolved.yaml: [ingest]
@@ -241,3 +243,46 @@ stages:
             template: ${item.template}
             x: ${item.x}
             y: ${item.y}
+
+  report:
+    cmd: python -m stages.report
+    deps:
+      - stages/report.py
+      - requirements.txt
+      - build/download/listing.parquet
+      - build/store/pixels.arrow
+      - build/store/audit.json
+      - build/splits/all.parquet
+      - build/splits/detector.parquet
+      - build/splits/classifier.parquet
+      - build/synthetic
+      - build/trained/classifier
+      - build/predictions/detector.json
+      - build/predictions/classifier.json
+      - models/detector
+      - models/classifier
+      - metrics/split.json
+      - metrics/synthesis.json
+      - metrics/detector.json
+      - metrics/classifier.json
+      - metrics/validation/detector.json
+      - metrics/validation/classifier.json
+      - plots/synthesis/curve.json
+      - plots/detector/curve.json
+      - plots/detector/per_class.json
+      - plots/classifier/curve.json
+      - plots/classifier/per_class.json
+      - src/phytoscope/errors.py
+      - src/phytoscope/resolved.py
+      - src/phytoscope/store.py
+      - src/phytoscope/outputs.py
+      - src/phytoscope/photos.py
+      - src/phytoscope/canvas.py
+      - src/phytoscope/modelfile.py
+      - src/phytoscope/text.py
+      - src/phytoscope/inference
+      - src/phytoscope/report
+    params:
+      - resolved.yaml: [seed, dataset, ingest, split, detector, classifier, synthesis]
+    outs:
+      - report

@@ -1,16 +1,17 @@
 # @package _global_
-# Leaves that the code draws, with the apple paper's pipeline switched on so that every stage has work.
+# Leaves that the code draws, with synthesis switched on so that every stage has work.
 defaults:
   - override /synthesis: dcgan
-  - override /classifier: dcnn32
 
 dataset:
   name: demo
 
+budget:
+  pretrained: { auto_size: [140, 140] }
+  dcgan: { epochs: 1, min_steps: 500 }
+
 synthesis:
-  per_class: 40
-  epochs: 1
-  min_steps: 250
+  per_class: 24
 
 classifier:
-  min_steps: 150
+  views: 1

@@ -1,4 +1,4 @@
-"""A saved model: a folder of model.json and weights.safetensors. Nothing in it is pickled."""
+"""A saved model: a folder of model.json and safetensors files. Nothing in it is pickled."""
 
 import hashlib
 from pathlib import Path
@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 EXPORTED = "model.onnx"
+SEEN = "seen.safetensors"  # `short_key` of each training and validation photo, so that none is ever scored
 HELD_OUT = "held_out.safetensors"  # beside a classifier that awaits validation
 Kind = Literal["detector", "classifier"]
 KINDS: tuple[Kind, ...] = ("detector", "classifier")
@@ -40,6 +41,10 @@ class Card(BaseModel):
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_key(key: str) -> int:
+    return int(key[:15], 16)
 
 
 def write_card(folder: Path, card: Card) -> None:

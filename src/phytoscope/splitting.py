@@ -25,6 +25,8 @@ from phytoscope.store import (
 )
 
 FEWEST_GROUPS = len(SPLITS)
+NEGATIVES_FOR_A_CLASS = 0.05  # the share of photos without boxes or class from which they form a class
+NOTHING_FOUND = "nothing found"
 Groups = dict[str, list[Photo]]
 
 
@@ -152,7 +154,9 @@ def classifier_manifest(collection: Collection) -> Collection:
     photos = [photo for photo in collection.photos if _classes(photo)]
     provenance = collection.provenance
     if all(len(set(_classes(photo))) == 1 for photo in photos):
-        photos = [replace(photo, label=_classes(photo)[0], boxes=None) for photo in photos]
+        if len(photos) <= (1 - NEGATIVES_FOR_A_CLASS) * len(collection.photos):
+            photos = collection.photos  # or a healthy plant could only ever be given a disease
+        photos = [replace(photo, label=[*_classes(photo), NOTHING_FOUND][0], boxes=None) for photo in photos]
         provenance = replace(provenance, derived_boxes=False)
     else:
         photos = [replace(photo, label=None) for photo in photos if photo.boxes]

@@ -139,3 +139,8 @@ def init(folder: Path, photos: Path | None, assignments: list[str]) -> None:
     except OSError as error:
         raise UserError(f"{folder} could not be written ({error}). Make room, delete it and try again.") from error
     _record(folder, own_photos=photos is not None)
+
+
+def require_up_to_date(stage: str) -> None:
+    if json.loads(run_tool(Path(), "dvc", "status", "--json", "--with-deps", stage)):
+        raise UserError(f"The stages up to {stage} are out of date. Run `dvc repro {stage}` first.")

@@ -1,4 +1,4 @@
-"""The train-classifier stage."""
+"""Training a classifier."""
 
 from pathlib import Path
 
@@ -14,11 +14,12 @@ from phytoscope.classification.examples import (
 from phytoscope.classification.learner import Learner
 from phytoscope.classification.settings import Architecture, ClassifierSettings
 from phytoscope.modelfile import HELD_OUT
-from phytoscope.outputs import skip, skip_reason, write_json
+from phytoscope.outputs import skip_reason
 from phytoscope.resolved import Resolved
-from phytoscope.store import Collection, Pixels, read_collection
+from phytoscope.store import Collection, Pixels
 from phytoscope.training.batches import seed_torch
 from phytoscope.training.hardware import choose_hardware
+from phytoscope.training.loop import Curve
 from phytoscope.training.saving import save_model, write_tensors
 from phytoscope.training.transfer import freeze, start_from
 
@@ -50,15 +51,10 @@ def prepare(
     return Learner(model, examples, settings, resolved.seed, hardware), canvas
 
 
-def train_classifier(
-    resolved: Resolved, pixels: Path, manifest_path: Path, synthetic: Path, out: Path, curve_path: Path
-) -> None:
-    settings, manifest = resolved.model("classifier", ClassifierSettings), read_collection(manifest_path)
-    if settings is None or len(manifest.classes) < 2:
-        skip("use.classifier is none." if settings is None else "A classifier needs two classes or more.", out)
-        write_json(curve_path, [])
-        return
-    learner, canvas = prepare(resolved, settings, Pixels(pixels), manifest, synthetic)
+def train_and_save(
+    resolved: Resolved, settings: ClassifierSettings, pixels: Pixels, manifest: Collection, synthetic: Path, out: Path
+) -> Curve:
+    learner, canvas = prepare(resolved, settings, pixels, manifest, synthetic)
     epoch, out_of_fold = learner.cross_validate() if any(photo.fold for photo in manifest.photos) else (None, {})
     result = learner.fit(learner.examples.training_rows(), learner.examples.held_out_rows(), epoch)
     save_model(
@@ -73,4 +69,4 @@ def train_classifier(
         crops=manifest.photos[0].label is None,
     )
     write_tensors(out / HELD_OUT, result.held_out | {f"fold_{name}": value for name, value in out_of_fold.items()})
-    write_json(curve_path, result.curve)
+    return result.curve

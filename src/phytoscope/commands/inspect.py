@@ -4,6 +4,7 @@ import argparse
 import json
 
 from phytoscope.ingest import options
+from phytoscope.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,5 +28,5 @@ def run(arguments: argparse.Namespace) -> int:
         problems = audit.problem_lines(found.problems.gravest_first(), None if arguments.all else 20, "--all")
         verdict = audit.summary(found) + [f"The pipeline would stop: {reason}" for reason in reasons]
         sections = filter(None, (problems, audit.class_table(found), verdict))
-        print("\n\n".join("\n".join(map(audit.printable, lines)) for lines in sections))
+        print("\n\n".join("\n".join(map(printable, lines)) for lines in sections))
     return 0 if found.collection.photos else 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, box_convert
+from torchvision.ops import batched_nms, box_convert, nms
 
 from phytoscope.canvas import Canvas
 
@@ -114,8 +114,11 @@ def sample(labels: Tensor, count: int, positive_share: float) -> Tensor:
 def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, iou: float, count: int) -> tuple[Tensor, Tensor]:
     """Scores and indices, (photos, count), of the best boxes that survive NMS. Empty places score 0."""
     photo = torch.arange(len(boxes), device=boxes.device)[:, None].expand_as(scores)
-    apart = boxes.double() + labels[..., None] * (boxes.amax() + 1).double()  # classes never suppress each other
-    kept = batched_nms(apart.flatten(0, 1), scores.double().flatten(), photo.flatten(), iou)
+    if torch.onnx.is_in_onnx_export():  # one photo, and an operator that knows only single precision
+        kept = nms(boxes[0] + labels[0, :, None] * (boxes.amax() + 1), scores[0], iou)
+    else:
+        apart = boxes.double() + labels[..., None] * (boxes.amax() + 1).double()  # classes never suppress each other
+        kept = batched_nms(apart.flatten(0, 1), scores.double().flatten(), photo.flatten(), iou)
     survives = torch.zeros(scores.numel(), device=scores.device).index_fill(0, kept, 1).view_as(scores)
     best = (scores * survives).topk(min(count, scores.shape[1]))
     return best.values, best.indices

@@ -32,6 +32,7 @@ CELLS_PER_BOX = 10
 REFERENCE_CELLS = 3  # the side of a cell's first guess
 BOX_WEIGHT = 4
 DROPOUT = 0.3
+SMOOTHING = 0.1
 
 
 def layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
@@ -122,6 +123,7 @@ class Model(Detector):
 
         self.per_class_box = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(maps[-1].shape[1] + width, classes))
         self.per_class_photo = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(summary.shape[1], classes, bias=False))
+        self.gain = 12 / summary.shape[1] ** 0.5  # a wide layer would otherwise learn the photos by heart at once
         nn.init.zeros_(self.per_class_photo.get_parameter("1.weight"))
 
     def locate(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -138,7 +140,7 @@ class Model(Detector):
         """Class logits from each box alone, and what the whole photo adds to them."""
         fractions = scale(boxes, 1 / self.canvas.width, 1 / self.canvas.height)
         inside = torch.cat([average_over(each, fractions) for each in (features.maps[-1], finest)], -1)
-        return self.per_class_box(inside).float(), self.per_class_photo(features.summary)[:, None].float()
+        return self.per_class_box(inside).float(), self.per_class_photo(features.summary)[:, None].float() * self.gain
 
     def losses(self, features: Features, truth: Truth) -> dict[str, Tensor]:
         levels = self.pyramid(features.maps)
@@ -151,7 +153,9 @@ class Model(Detector):
         own, context = self.name(features, levels[0], clip(loose, self.canvas))
         present = truth.labels >= 0
         weight = present / present.sum(1, keepdim=True).clamp(min=1).sqrt()  # a crowded photo is still one plant
-        mistakes = F.cross_entropy((own + context).transpose(1, 2), truth.labels.clamp(min=0), reduction="none")
+        mistakes = F.cross_entropy(
+            (own + context).transpose(1, 2), truth.labels.clamp(min=0), reduction="none", label_smoothing=SMOOTHING
+        )
         return {
             "object": F.binary_cross_entropy_with_logits(logits, quality, reduction="sum") / total,
             "box": BOX_WEIGHT * (generalized_box_iou_loss(boxes, wanted) * quality).sum() / total,

@@ -1,7 +1,8 @@
 """R-FCN (Dai et al. 2016): nothing is learned per region; each bin reads its own map, and the bins vote."""
 
+import torch
 from torch import Tensor, nn
-from torchvision.ops import ps_roi_align
+from torchvision.ops import ps_roi_align, roi_align
 
 from phytoscope.canvas import Canvas
 from phytoscope.detection.settings import Architecture
@@ -14,6 +15,9 @@ BINS = 3
 
 def vote(maps: Tensor, cells: Tensor) -> Tensor:
     """(regions, outputs): the mean over bins, where bin b of output o pools channel o × bins² + b."""
+    if torch.onnx.is_in_onnx_export():  # ONNX has no position-sensitive pooling, but it is this diagonal
+        crops: Tensor = roi_align(maps, cells, BINS, sampling_ratio=2, aligned=True).flatten(2)
+        return (crops.unflatten(1, (-1, BINS**2)) * torch.eye(BINS**2)).sum((2, 3)) / BINS**2
     pooled: Tensor = ps_roi_align(maps.float(), cells, BINS, sampling_ratio=2)  # without a ratio an empty region is NaN
     return pooled.mean((2, 3))
 

@@ -1,4 +1,4 @@
-"""The train-detector stage."""
+"""Training a detector."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,9 +11,8 @@ from phytoscope.detection.base import Detector, build_detector
 from phytoscope.detection.boxes import Truth, scale
 from phytoscope.detection.settings import DetectorSettings
 from phytoscope.detection.sizing import size_up
-from phytoscope.outputs import skip, write_json
 from phytoscope.resolved import Resolved
-from phytoscope.store import TRAIN, Collection, Photo, Pixels, read_collection
+from phytoscope.store import TRAIN, Collection, Photo, Pixels
 from phytoscope.training.augment import augment_with_boxes, move_boxes, random_view
 from phytoscope.training.batches import Batches, seed_torch
 from phytoscope.training.capture import Batch
@@ -118,26 +117,13 @@ def train(
     return model, curve
 
 
-def train_detector(resolved: Resolved, pixels: Path, manifest_path: Path, out: Path, curve_path: Path) -> None:
-    settings, manifest = resolved.model("detector", DetectorSettings), read_collection(manifest_path)
-    if settings is None or not manifest.classes:
-        skip(
-            "use.detector is none." if settings is None else manifest.no_boxes_reason or "The photos have no boxes.",
-            out,
-        )
-        write_json(curve_path, [])
-        return
+def train_and_save(
+    resolved: Resolved, settings: DetectorSettings, pixels: Pixels, manifest: Collection, out: Path
+) -> Curve:
     hardware = choose_hardware(resolved.device, settings.precision, resolved.workers)
-    model, curve = train(Pixels(pixels), manifest, settings, resolved.seed, hardware)
+    model, curve = train(pixels, manifest, settings, resolved.seed, hardware)
     architecture = model.architecture.model_dump()
     save_model(
-        out,
-        model,
-        manifest,
-        settings,
-        resolved.seed,
-        kind="detector",
-        architecture=architecture,
-        canvas=model.canvas,
+        out, model, manifest, settings, resolved.seed, kind="detector", architecture=architecture, canvas=model.canvas
     )
-    write_json(curve_path, curve)
+    return curve

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 from phytoscope.inference.model import logit
 from phytoscope.metrics.bootstrap import Floats, Integers
-from phytoscope.metrics.matching import HIT, IGNORED, Found, Truths, overlapping, voc_outcomes
+from phytoscope.metrics.matching import HIT, IGNORED, Found, Truths, ranked_outcomes
 
 FAMILIAR_SHARE = 0.975
 SLOPES = (0.05, 10.0)
@@ -25,8 +25,7 @@ def class_slope(logits: Floats, actual: Integers) -> float:
 
 def box_slope_and_offset(found: Found, truths: Truths) -> tuple[float, float]:
     """Platt scaling of detection scores against hits."""
-    found = found.best_first()
-    outcomes = voc_outcomes(found, truths, overlapping(found, truths))
+    found, outcomes = ranked_outcomes(found, truths)
     counted = (outcomes != IGNORED) & (found.score >= LEAST_SCORE)
     hit, logits = outcomes[counted] == HIT, logit(found.score[counted])
     if hit.all() or not hit.any():

@@ -5,27 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from phytoscope.canvas import labelled_regions
+from phytoscope.canvas import cut_out, labelled_regions
 from phytoscope.evaluation.running import found_in, run_on, truths_of
 from phytoscope.evaluation.scores import DIGITS, Scores, classifier_scores, detector_scores, labelled
-from phytoscope.inference.model import Outputs, class_probabilities, load_model
-from phytoscope.metrics.detection import pooled_curve
+from phytoscope.inference.heat import heat_map
+from phytoscope.inference.model import Model, Outputs, class_probabilities, load_model
+from phytoscope.metrics.detection import mistakes_per_photo, pooled_curve
 from phytoscope.modelfile import Card
 from phytoscope.outputs import skip, skip_reason, write_json
 from phytoscope.store import TEST, Photo, Pixels, read_collection
 
 Rows = list[dict[str, Any]]
+HEAT_MAPS = 6
 TABLES = {"detector": "precision_recall", "classifier": "confusion"}
 
 
 def _detections(outputs: Outputs, photos: list[Photo], card: Card) -> tuple[Scores, Rows, Rows]:
     found = found_in(outputs, photos, card)
-    rows: Rows = [{"file": photo.file, "boxes": []} for photo in photos]
+    truths = truths_of(photos, card.classes)
+    missed, false = mistakes_per_photo(found, truths, card.threshold, len(photos))
+    rows: Rows = [
+        {"file": photo.file, "missed": int(missed[row]), "false": int(false[row]), "boxes": []}
+        for row, photo in enumerate(photos)
+    ]
     for photo, label, xyxy, score in zip(*(column.tolist() for column in found), strict=True):
         rows[photo]["boxes"].append({"label": card.classes[label], "score": score, "xyxy": xyxy})
     curve = [
         {"recall": round(recall, 2), "precision": round(precision, DIGITS)}
-        for recall, precision in pooled_curve(found, truths_of(photos, card.classes))
+        for recall, precision in pooled_curve(found, truths)
     ]
     return detector_scores(found, photos, card.classes, TEST), rows, curve
 
@@ -48,6 +55,15 @@ def _classifications(outputs: Outputs, photos: list[Photo], card: Card) -> tuple
         rows,
         [{"actual": row["actual"], "predicted": row["label"]} for row in rows],
     )
+
+
+def _add_heat(model: Model, pixels: Pixels, photos: list[Photo], rows: Rows) -> None:
+    """For the report: heat maps of a few examples, spread over the classes."""
+    keys, by_class = {photo.file: photo.key for photo in photos}, sorted(rows, key=lambda row: row["actual"])
+    for index in np.unique(np.linspace(0, len(rows) - 1, HEAT_MAPS).astype(int)):
+        row = by_class[index]
+        (image,) = cut_out(pixels[keys[row["file"]]], row["file"], model.card.canvas, [row["region"]])
+        row["heat"] = heat_map(model, image, {name: value[0] for name, value in model.run([image]).items()})
 
 
 def evaluate(
@@ -74,6 +90,8 @@ def evaluate(
         {**scores.headline, "unfamiliar_share": unfamiliar}, manifest.provenance, boxes=kind == "detector"
     )
     write_json(metrics, headline)
+    if kind == "classifier":
+        _add_heat(model, pixels, photos, rows)
     write_json(predictions, rows)
     write_json(plots / "per_class.json", [row | {"data": headline["data"]} for row in scores.per_class])
     write_json(plots / f"{TABLES[kind]}.json", table)

@@ -12,7 +12,8 @@ from phytoscope.evaluation.running import found_in, run_on, truths_of
 from phytoscope.evaluation.scores import classifier_scores, detector_scores, labelled, rounded
 from phytoscope.inference.model import class_probabilities, load_model
 from phytoscope.metrics.detection import best_threshold
-from phytoscope.modelfile import HELD_OUT, WEIGHTS, Card, read_card, write_card
+from phytoscope.metrics.repeats import mean_intervals
+from phytoscope.modelfile import HELD_OUT, SEEN, WEIGHTS, Card, read_card, write_card
 from phytoscope.outputs import skip, skip_reason, write_json
 from phytoscope.store import TRAIN, VALIDATION, Collection, Pixels, read_collection
 
@@ -35,8 +36,6 @@ def _detector(trained: Path, pixels: Pixels, manifest: Collection, device: str) 
 
 def _classifier(trained: Path, manifest: Collection) -> tuple[Card, dict[str, Any]]:
     """From the outputs that training kept: of the validation photos, or else of each fold."""
-    from phytoscope.metrics.classification import mean_intervals
-
     card, kept = read_card(trained), load_file(trained / HELD_OUT)
     prefix, split = ("", VALIDATION) if "logits" in kept else ("fold_", TRAIN)
     logits = kept[f"{prefix}logits"].astype(float)
@@ -60,5 +59,6 @@ def validate(trained: Path, pixels: Path, manifest_path: Path, out: Path, metric
     detects = read_card(trained).kind == "detector"
     card, headline = _detector(trained, Pixels(pixels), manifest, device) if detects else _classifier(trained, manifest)
     write_card(out, card)
-    shutil.copyfile(trained / WEIGHTS, out / WEIGHTS)
+    for name in (WEIGHTS, SEEN):
+        shutil.copyfile(trained / name, out / name)
     write_json(metrics, labelled(headline, manifest.provenance, boxes=detects))

@@ -1,6 +1,5 @@
 """A survey as counts, warnings and reasons to stop; as JSON and as text."""
 
-import re
 from collections import Counter
 from dataclasses import asdict
 from itertools import groupby
@@ -15,12 +14,12 @@ from phytoscope.ingest.records import Kind, Problem
 from phytoscope.ingest.settings import IngestSettings
 from phytoscope.ingest.survey import Survey
 from phytoscope.store import SPLITS
+from phytoscope.text import printable
 
 NO_SPLIT = "not split"
 _EXAMPLES = 5
 _ESSENTIAL = (".csv", ".tsv", ".yaml", ".yml")
 _LARGE_COPY_SET = 20, 0.1  # photos, and share of all
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LOSSES = (
     Kind.UNREADABLE_PHOTO,
     Kind.BROKEN_ANNOTATION,
@@ -30,11 +29,6 @@ _LOSSES = (
     Kind.IGNORED_FILE,
 )
 _REPAIRS = (Kind.BOXES_ROTATED, Kind.BOXES_SCALED, Kind.BOX_REORDERED, Kind.BOX_CLIPPED, Kind.SIZE_MISSING)
-
-
-def printable(line: str) -> str:
-    """A name cannot move the terminal's cursor or forge a line."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], line)
 
 
 def counts(found: Survey) -> dict[str, float]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from phytoscope.ingest import audit
 from phytoscope.ingest.settings import IngestSettings
 from phytoscope.ingest.survey import survey
-from phytoscope.ingest.writers import write_json
 from phytoscope.listing import read_listing
+from phytoscope.outputs import write_json
 from phytoscope.store import write_collection, write_pixels
 
 

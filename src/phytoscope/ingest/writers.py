@@ -1,8 +1,6 @@
 """Annotations in other tools' formats. Each photo's `file` is its plain name in `images/<split>/`."""
 
 import csv
-import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -10,10 +8,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import yaml
 
 from phytoscope.ingest.paths import stem_of
+from phytoscope.outputs import write_json
 from phytoscope.store import SPLITS, TEST, TRAIN, VALIDATION, Box, Collection, Photo
+from phytoscope.text import cell
 
 IMAGES = "images"
-_FORMULA = re.compile(r"^(?='*[=+\-@])")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -22,16 +21,12 @@ def write_text(path: Path, content: str) -> None:
     path.write_text(content, encoding="utf-8", newline="\n")
 
 
-def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
-
-
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A leading apostrophe keeps a name such as `=rust` from running as a spreadsheet formula."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
-        writer.writerows([_FORMULA.sub("'", str(cell)) for cell in row] for row in rows)
+        writer.writerows(map(cell, row) for row in rows)
 
 
 def _by_split(collection: Collection) -> dict[str, list[Photo]]:

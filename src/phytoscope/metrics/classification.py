@@ -1,16 +1,14 @@
-"""Accuracy, F1, sensitivity and specificity, with intervals over groups and over folds."""
+"""Accuracy, F1, sensitivity and specificity, with intervals over groups."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import sparse, special
+from scipy import sparse
 from torchmetrics.functional.classification import multiclass_calibration_error, multiclass_confusion_matrix
 
 from phytoscope.metrics.bootstrap import Floats, Integers, mean_of_known, ratio, resample, with_interval
-
-Z = 1.959964
+from phytoscope.metrics.repeats import Z
 
 
 @dataclass(frozen=True)
@@ -62,16 +60,3 @@ def calibration_error(probabilities: Floats, actual: Integers) -> float:
     return float(
         multiclass_calibration_error(torch.tensor(probabilities), torch.tensor(actual), probabilities.shape[1])
     )
-
-
-def mean_intervals(values: Sequence[float]) -> dict[str, float]:
-    """The mean of repeated measurements, with the apple paper's 95% z and t intervals."""
-    mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
-    t = float(special.stdtrit(len(values) - 1, 0.975))
-    return {
-        "mean": mean,
-        "z_low": mean - Z * error,
-        "z_high": mean + Z * error,
-        "t_low": mean - t * error,
-        "t_high": mean + t * error,
-    }

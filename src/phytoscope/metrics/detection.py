@@ -15,6 +15,7 @@ from phytoscope.metrics.matching import (
     Truths,
     coco_outcomes,
     overlapping,
+    ranked_outcomes,
     voc_outcomes,
 )
 
@@ -64,8 +65,7 @@ def score_detections(found: Found, truths: Truths, photo_groups: Integers, class
 
 def best_threshold(found: Found, truths: Truths) -> float:
     """The score above which detections have the highest F1."""
-    found = found.best_first()
-    outcomes = voc_outcomes(found, truths, overlapping(found, truths))
+    found, outcomes = ranked_outcomes(found, truths)
     if not (outcomes == HIT).any():
         return 0.5
     f1 = 2 * (outcomes == HIT).cumsum() / ((outcomes != IGNORED).cumsum() + (~truths.ignore).sum())
@@ -75,10 +75,19 @@ def best_threshold(found: Found, truths: Truths) -> float:
 
 def pooled_curve(found: Found, truths: Truths) -> list[tuple[float, float]]:
     """Recall and interpolated precision at IoU 0.5, with all classes' detections in one ranking."""
-    found = found.best_first()
-    outcomes = voc_outcomes(found, truths, overlapping(found, truths))
+    found, outcomes = ranked_outcomes(found, truths)
     hits = (outcomes[outcomes != IGNORED] == HIT).cumsum()
     precision = np.maximum.accumulate(np.append(hits / np.arange(1, len(hits) + 1), 0)[::-1])[::-1]
     recalls = COCO_RECALLS[::2]
     reached = np.searchsorted(hits, recalls * (~truths.ignore).sum())
     return list(zip(recalls.tolist(), precision[reached].tolist(), strict=True))
+
+
+def mistakes_per_photo(found: Found, truths: Truths, threshold: float, photos: int) -> tuple[Integers, Integers]:
+    """Missed objects and false alarms, among the detections that are shown."""
+    found, outcomes = ranked_outcomes(found, truths)
+    hits, false = (
+        np.bincount(found.photo[(found.score >= threshold) & (outcomes == each)], minlength=photos)
+        for each in (HIT, MISS)
+    )
+    return np.bincount(truths.photo[~truths.ignore], minlength=photos) - hits, false

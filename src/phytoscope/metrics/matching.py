@@ -71,6 +71,13 @@ def voc_outcomes(found: Found, truths: Truths, pairs: Pairs) -> Outcomes:
     return outcomes
 
 
+def ranked_outcomes(found: Found, truths: Truths) -> tuple[Found, Outcomes]:
+    """Detections best first, with their outcomes by VOC's rule."""
+    found = found.best_first()
+    outcomes = voc_outcomes(found, truths, overlapping(found, truths))
+    return found, outcomes
+
+
 def coco_outcomes(found: Found, truths: Truths, pairs: Pairs) -> Outcomes:
     """(detections, COCO_IOUS). A detection takes its closest free truth, an ignored one only for want of another.
 

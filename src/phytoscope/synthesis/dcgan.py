@@ -59,6 +59,9 @@ class Dcgan(nn.Module):
     def __init__(self, classes: int, side: int) -> None:
         super().__init__()
         self.generator, self.discriminator = Generator(classes, side), Discriminator(classes, side)
+        for weight in self.parameters():  # the class starts as a whisper beside the noise, or it drowns it
+            if weight.dim() > 1:
+                nn.init.normal_(weight, std=0.02)
 
     def discriminator_losses(self, batch: Batch) -> dict[str, Tensor]:
         real, labels = as_float(batch["images"]) * 2 - 1, batch["labels"]

@@ -1,4 +1,4 @@
-"""The dcgan-synthesize stage. Generators see training photos only, and never the fold that they serve."""
+"""Drawing synthetic images. Generators see training photos only, and never the fold that they serve."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ from torch import Tensor
 from torchvision.utils import save_image
 
 from phytoscope.canvas import Canvas
-from phytoscope.outputs import skip, write_json
+from phytoscope.outputs import write_json
 from phytoscope.resolved import Resolved
-from phytoscope.store import TRAIN, Pixels, read_collection
+from phytoscope.store import TRAIN, Collection, Pixels
 from phytoscope.synthesis.dcgan import Dcgan, Generator
 from phytoscope.synthesis.quality import copies_and_variety, kernel_distance, verdict
 from phytoscope.synthesis.settings import SynthesisSettings
@@ -50,22 +50,11 @@ def draw(generator: Generator, labels: Tensor, device: torch.device) -> Tensor:
 
 
 def synthesize(
-    resolved: Resolved, pixels: Path, manifest_path: Path, out: Path, metrics: Path, curve_path: Path
-) -> None:
-    settings, manifest = resolved.model("synthesis", SynthesisSettings), read_collection(manifest_path)
-    if settings is None or len(manifest.classes) < 2:
-        skip(
-            "use.synthesis is none." if settings is None else "There is no classifier to make images for.",
-            out,
-            metrics,
-        )
-        write_json(curve_path, [])
-        return
+    resolved: Resolved, settings: SynthesisSettings, pixels: Pixels, manifest: Collection, out: Path, metrics: Path
+) -> Curve:
     hardware = choose_hardware(resolved.device, settings.precision, resolved.workers)
     canvas = Canvas(settings.image_size, settings.image_size)
-    images, labels, folds = decode_labelled(
-        Pixels(pixels), manifest.part(TRAIN), manifest.classes, canvas, hardware.workers
-    )
+    images, labels, folds = decode_labelled(pixels, manifest.part(TRAIN), manifest.classes, canvas, hardware.workers)
 
     sets = []
     for fold in [*folds[folds != NO_FOLD].unique().tolist(), NO_FOLD]:
@@ -97,4 +86,4 @@ def synthesize(
             "verdict": verdict(figures),
         },
     )
-    write_json(curve_path, curve)
+    return curve

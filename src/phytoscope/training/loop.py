@@ -98,7 +98,7 @@ class Loop(pl.LightningModule):
         self.step = Step(model, objectives, plan)
         self.update = CapturedStep(self.step) if plan.capture and plan.hardware.device.type == "cuda" else self.step
         self.last = plan.stop or plan.steps
-        self.bar = progress(range(self.last), f"Training the {plan.name}", "step")
+        self.bar = progress(range(self.last), f"Training ({plan.name})", "step")
         self.curve: Curve = []
         self.recent: list[Tensor] = []
 
@@ -166,6 +166,7 @@ def fit(
     loop = Loop(model, objectives, batches, plan, after_epoch)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*GPU available but not used|.*in eval mode at the start")  # both are meant
+        warnings.filterwarnings("ignore", ".*LeafSpec")  # between Lightning and PyTorch
         trainer = pl.Trainer(
             accelerator=device.type,
             devices=[device.index] if device.type == "cuda" else 1,

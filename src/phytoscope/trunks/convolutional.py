@@ -30,7 +30,8 @@ class ConvolutionalTrunk(Trunk):
 
 def stages_of(network: Any) -> list[nn.Module]:
     """Cut a timm network where it reports a feature map."""
-    layers = FeatureListNet(network, out_indices=tuple(range(len(network.feature_info))), flatten_sequential=True)
+    taps = [tap["module"] for tap in network.feature_info]
+    layers = FeatureListNet(network, tuple(range(len(taps))), flatten_sequential=any("." in tap for tap in taps))
     stages: list[nn.Module] = []
     pending = nn.Sequential()
     for name, layer in layers.items():

@@ -28,11 +28,13 @@ class TransformerTrunk(Trunk):
         depth = len(self.network.blocks)
         taps = self.network.forward_intermediates(
             self.normalise(images),
-            [depth // 2 - 1, depth * 3 // 4 - 1, depth - 1],
+            [depth * quarter // 4 - 1 for quarter in (1, 2, 3, 4)],
             norm=True,
             return_prefix_tokens=True,
             intermediates_only=True,
         )
         maps = [patches for patches, _ in taps]
-        summary = [tokens[:, 0] for _, tokens in taps] + [patches.mean((2, 3)) for patches in maps]
-        return Features([torch.cat(maps[1:], 1)], torch.cat(summary, 1))
+        # A lesion covers few patches, so it shows in their spread more than in their mean.
+        spreads = [(patches.var((2, 3), correction=0) + 1e-6).sqrt() for patches in maps]
+        summary = [*(tokens[:, 0] for _, tokens in taps), *spreads, *(patches.mean((2, 3)) for patches in maps)]
+        return Features([torch.cat(maps[-2:], 1)], torch.cat(summary, 1))

@@ -1,0 +1,1 @@
+"""Running DVC experiments side by side, and tabulating them."""

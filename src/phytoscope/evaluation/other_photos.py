@@ -1,0 +1,84 @@
+"""Scoring saved models on another collection."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from safetensors.numpy import load_file
+
+from phytoscope.canvas import labelled_regions
+from phytoscope.errors import UserError
+from phytoscope.evaluation.class_map import class_map
+from phytoscope.evaluation.running import found_in, run_on
+from phytoscope.evaluation.scores import classifier_scores, detector_scores
+from phytoscope.inference.model import class_probabilities, load_model
+from phytoscope.ingest.audit import require_usable
+from phytoscope.ingest.settings import IngestSettings
+from phytoscope.ingest.survey import survey
+from phytoscope.listing import Reader, list_files
+from phytoscope.modelfile import SEEN, Card, find_models, read_card, short_key, verified
+from phytoscope.photos import storable
+from phytoscope.store import TEST, Photo, Provenance
+
+
+def _translated(photos: list[Photo], names: dict[str, str], card: Card) -> list[Photo]:
+    """The photos that this model can be scored on, in its own class names."""
+    kept = []
+    for photo in photos:
+        boxes = photo.boxes and tuple(replace(box, label=names[box.label]) for box in photo.boxes if box.label in names)
+        if card.kind == "detector":
+            if boxes or photo.boxes == ():
+                kept.append(replace(photo, label=None, boxes=boxes))
+        elif photo.label is not None and not (card.crops and boxes):
+            if photo.label in names:
+                kept.append(replace(photo, label=names[photo.label]))
+        elif labelled_regions(cropped := replace(photo, label=None, boxes=boxes)):
+            kept.append(cropped)
+    return kept if any(map(labelled_regions, kept)) else []
+
+
+def score_folder(
+    models: Path, folder: Path, map_path: Path | None, split: str | None, settings: IngestSettings
+) -> dict[str, Any]:
+    folders = {path: read_card(path) for path in find_models(models).values()}
+    entries = list_files(folder)
+    found = survey(entries, Provenance(), settings, os.cpu_count() or 1)
+    require_usable(found, settings, "`phytoscope inspect`")
+    collection, by_hash = found.collection, {entry.sha256: entry for entry in entries}
+    chosen = collection.part(split) if split else collection.photos
+    if not chosen:
+        raise UserError(f"{folder} has no {split} split. Leave out --split to score all of it.")
+
+    seen = {key for path, card in folders.items() for key in load_file(verified(path, SEEN, card))["keys"].tolist()}
+    tainted = {photo.group for photo in collection.photos if short_key(photo.key) in seen}
+    unseen = [photo for photo in chosen if photo.group not in tainted]
+    if not unseen:
+        raise UserError(
+            f"The models learned from all of these photos in {folder}, or from their copies. Give new ones."
+        )
+
+    names = class_map(map_path, collection.classes, [name for card in folders.values() for name in card.classes])
+    result: dict[str, Any] = {}
+    with Reader() as reader:
+        for path, card in folders.items():
+            photos = _translated(unseen, {theirs: ours for theirs, ours in names.items() if ours in card.classes}, card)
+            if not photos:
+                continue
+            outputs = run_on(
+                load_model(path), lambda photo: storable(reader.read(by_hash[photo.key]), photo.file).data, photos
+            )
+            if card.kind == "classifier":
+                result |= classifier_scores(
+                    class_probabilities(card, outputs["logits"]), photos, card.classes, TEST
+                ).headline
+            else:
+                result |= detector_scores(found_in(outputs, photos, card), photos, card.classes, TEST).headline
+                result |= {"boxes": "derived"} if collection.provenance.derived_boxes else {}
+    if not result:
+        raise UserError(
+            f"Nothing in {folder} has a class that the models know (a detector also needs boxes). "
+            "Pair the names in a CSV of two columns, and give it as --classes."
+        )
+    unknown = [name for name in collection.classes if name not in names]
+    return result | {"seen_photos_left_out": len(chosen) - len(unseen), "unknown_classes_left_out": unknown}

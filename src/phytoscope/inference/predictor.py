@@ -1,0 +1,183 @@
+"""Diagnosing photos with saved or exported models."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from phytoscope.canvas import WHOLE, Canvas, cut_out, fractions, stretch
+from phytoscope.errors import UserError
+from phytoscope.inference.heat import heat_map
+from phytoscope.inference.model import Model, box_confidences, class_probabilities, load_model
+from phytoscope.modelfile import find_models
+from phytoscope.photos import as_rgb, check_size, storable
+from phytoscope.store import Corners
+
+CHUNK = 16
+NOT_RECOGNISED, NOTHING_FOUND = "not recognised", "nothing found"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A photo's file, already read."""
+
+    name: str
+    data: bytes
+
+
+Source = str | os.PathLike[str] | Upload | Image.Image | NDArray[np.uint8]
+
+
+@dataclass
+class FoundBox:
+    label: str
+    score: float
+    xyxy: Corners  # pixels of the upright, full-size photo
+    classifier_label: str | None = None  # the second opinion of a classifier that learned from boxes
+
+
+@dataclass
+class Prediction:
+    file: str
+    width: int
+    height: int
+    label: str | None = None  # the best guess, even if unfamiliar; None if a detector found nothing
+    confidence: float = 0
+    unfamiliar: bool = False  # unlike the training photos, so the label means little
+    boxes: list[FoundBox] = field(default_factory=list)
+    heat: list[list[float]] | None = None  # from 0 to 1 over the photo, where the evidence for the label lies
+
+    @property
+    def diagnosis(self) -> str:
+        """What people are shown."""
+        return NOT_RECOGNISED if self.unfamiliar else self.label or NOTHING_FOUND
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "heat" or value}
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    file: str
+    error: str
+
+
+class _Opened:
+    """A photo in the form that training saw it, so that predicting reproduces evaluation."""
+
+    def __init__(self, source: Source) -> None:
+        self.content: bytes | Image.Image
+        if isinstance(source, Image.Image | np.ndarray):
+            if isinstance(source, np.ndarray) and (
+                source.dtype != np.uint8 or source.shape[2:] not in ((), (3,), (4,))
+            ):
+                raise UserError(
+                    f"An array must be uint8 of shape (height, width, 3), not {source.dtype} {source.shape}."
+                )
+            self.content = as_rgb(source if isinstance(source, Image.Image) else Image.fromarray(source))
+            self.prediction = Prediction(str(getattr(source, "filename", "")), *self.content.size)
+            return
+        upload = source if isinstance(source, Upload) else read_file(Path(source))
+        stored = storable(upload.data, upload.name)
+        self.content, self.prediction = stored.data, Prediction(upload.name, stored.width, stored.height)
+
+    def cut(self, canvas: Canvas, regions: Sequence[Corners] = (WHOLE,)) -> list[NDArray[np.uint8]]:
+        if isinstance(self.content, bytes):
+            return cut_out(self.content, self.prediction.file, canvas, regions)
+        return [stretch(self.content, canvas, region) for region in regions]
+
+
+def read_file(path: Path) -> Upload:
+    try:
+        check_size(path.stat().st_size, str(path))
+        return Upload(str(path), path.read_bytes())
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}. Check the name.") from error
+
+
+def _try_open(source: Source) -> _Opened | Unreadable:
+    try:
+        return _Opened(source)
+    except UserError as error:
+        name = source.name if isinstance(source, Upload) else source if isinstance(source, str | os.PathLike) else ""
+        return Unreadable(str(name), str(error))
+
+
+class Predictor:
+    """`Predictor("models")("leaf.jpg")` gives a Prediction. It also takes a PIL image or an RGB array."""
+
+    def __init__(self, models: str | os.PathLike[str], device: str = "auto") -> None:
+        loaded = {kind: load_model(folder, device) for kind, folder in find_models(Path(models)).items()}
+        self.detector, self.classifier = loaded.get("detector"), loaded.get("classifier")
+        self.cards = {kind: model.card for kind, model in loaded.items()}
+
+    def __call__(self, photo: Source, heat: bool = False) -> Prediction:
+        opened = _Opened(photo)
+        self._predict([opened], map, heat)
+        return opened.prediction
+
+    def stream(self, photos: Iterable[Source]) -> Iterator[Prediction | Unreadable]:
+        """Results in order, in flat memory. A bad file does not stop the rest."""
+        remaining = iter(photos)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, CHUNK)) as pool:
+            while chunk := list(pool.map(_try_open, islice(remaining, CHUNK))):
+                if readable := [each for each in chunk if isinstance(each, _Opened)]:
+                    self._predict(readable, pool.map, heat=False)
+                yield from (each.prediction if isinstance(each, _Opened) else each for each in chunk)
+
+    def _predict(self, photos: list[_Opened], mapper: Any, heat: bool) -> None:
+        def whole(model: Model) -> list[NDArray[np.uint8]]:
+            return list(mapper(lambda photo: photo.cut(model.card.canvas)[0], photos))
+
+        if self.detector:
+            _detect(self.detector, whole(self.detector), [photo.prediction for photo in photos])
+        if self.classifier and self.classifier.card.crops and self.detector:
+            for photo in photos:
+                _classify_boxes(self.classifier, photo)
+        elif self.classifier:
+            _classify(self.classifier, whole(self.classifier), [photo.prediction for photo in photos], heat)
+
+
+def _detect(model: Model, images: list[NDArray[np.uint8]], predictions: list[Prediction]) -> None:
+    card, outputs = model.card, model.run(images)
+    for row, prediction in enumerate(predictions):
+        scores, labels = box_confidences(card, outputs["scores"][row]), outputs["labels"][row]
+        corners = (outputs["boxes"][row].astype(float) * ((prediction.width, prediction.height) * 2)).round(2).tolist()
+        prediction.boxes = [
+            FoundBox(card.classes[labels[index]], round(float(scores[index]), 6), tuple(corners[index]))
+            for index in np.flatnonzero((scores >= card.threshold) & (scores > 0))
+        ]
+        prediction.unfamiliar = bool(outputs["strangeness"][row] > card.unfamiliar_above)
+        if prediction.boxes or prediction.unfamiliar:
+            prediction.label, prediction.confidence = card.classes[labels[0]], round(float(scores[0]), 6)
+
+
+def _set_label(prediction: Prediction, classes: list[str], chances: NDArray[np.float64]) -> None:
+    prediction.label, prediction.confidence = classes[chances.argmax()], round(float(chances.max()), 6)
+
+
+def _classify(model: Model, images: list[NDArray[np.uint8]], predictions: list[Prediction], heat: bool) -> None:
+    card, outputs = model.card, model.run(images)
+    for row, prediction in enumerate(predictions):
+        _set_label(prediction, card.classes, class_probabilities(card, outputs["logits"][row]))
+        prediction.unfamiliar = bool(outputs["strangeness"][row] > card.unfamiliar_above)
+        if heat:
+            prediction.heat = heat_map(model, images[row], {name: value[row] for name, value in outputs.items()})
+
+
+def _classify_boxes(model: Model, photo: _Opened) -> None:
+    card, prediction = model.card, photo.prediction
+    if not prediction.boxes:
+        return
+    regions = [fractions(box.xyxy, prediction.width, prediction.height) for box in prediction.boxes]
+    chances = class_probabilities(card, model.run(photo.cut(card.canvas, regions))["logits"])
+    for box, own in zip(prediction.boxes, chances, strict=True):
+        box.classifier_label = card.classes[own.argmax()]
+    _set_label(prediction, card.classes, np.average(chances, 0, [box.score for box in prediction.boxes]))

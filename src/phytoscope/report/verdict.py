@@ -1,0 +1,76 @@
+"""How good the models are, and every reason to doubt it, in plain words."""
+
+from typing import Any
+
+from phytoscope.report.results import Result
+from phytoscope.store import TEST, Collection
+
+FEW_EXAMPLES = 10
+WIDE_INTERVAL = 0.15
+WEAK_CLASS = 0.6
+NAMED = 4
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
+
+
+def _key(result: Result) -> str:
+    return "accuracy" if result.card.kind == "classifier" else "map50_voc11"
+
+
+def headline(result: Result) -> dict[str, str]:
+    test, key = result.test, _key(result)
+    groups = len({photo.group for photo in result.manifest.part(TEST)})
+    photos = (
+        f"{test['test_photos']:,} {'drawn ' * result.card.provenance.drawn}test photos in {groups:,} separate groups"
+    )
+    if result.card.kind == "classifier":
+        counts = [row["count"] for row in result.per_class]
+        what = f"{test['test_crops']:,} boxes cut from " if result.card.crops else ""
+        meaning = (
+            f"of {what}{photos} get the right class, out of {len(counts)}. "
+            f"Always naming the commonest class would get {max(counts) / sum(counts):.0%}."
+        )
+    else:
+        meaning = (
+            f"mean average precision on {photos}{', against derived boxes' * ('boxes' in test)}. "
+            "100% would mean finding and naming every object, with no false alarm."
+        )
+    interval = f"95% interval {test[f'{key}_low']:.1%} to {test[f'{key}_high']:.1%}"
+    return {"model": result.card.kind, "score": f"{test[key]:.1%}", "interval": interval, "meaning": meaning}
+
+
+def _model_doubts(result: Result) -> list[str]:
+    kind, test, key = result.card.kind, result.test, _key(result)
+    score = "sensitivity" if kind == "classifier" else "ap50_voc11"
+    scored = sorted((row for row in result.per_class if row["count"]), key=lambda row: row[score])
+    doubts = []
+    if test[f"{key}_high"] - test[f"{key}_low"] > WIDE_INTERVAL:
+        doubts.append(
+            f"The {kind}'s interval is wide: there are too few independent test photos to pin its score down."
+        )
+    if weak := [f"{row['class']} ({row[score]:.0%})" for row in scored if row[score] < WEAK_CLASS]:
+        doubts.append(f"The {kind} is weak on {_listed(weak)}.")
+    return doubts
+
+
+def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> list[str]:
+    found = ["These leaves were drawn by code. The scores show that the pipeline works, and nothing about plants."]
+    found = found * photos.provenance.drawn + audit["warnings"]
+    if any("boxes" in result.test for result in results):
+        found.append(
+            "Nobody drew the boxes: they were derived from the pixels, so the detector is scored against a guess."
+        )
+    found += [doubt for result in results for doubt in _model_doubts(result)]
+    rows = [row for result in results for row in result.per_class]
+    if unscored := sorted({row["class"] for row in rows if not row["count"]}):
+        found.append(f"Unscored, for want of test photos: {_listed(unscored)}.")
+    if thin := sorted({row["class"] for row in rows if 0 < row["count"] < FEW_EXAMPLES}):
+        found.append(
+            f"With fewer than {FEW_EXAMPLES} test examples each, these classes' own scores are rough: {_listed(thin)}."
+        )
+    found.append(
+        "The test photos come from the same collection as the training photos. New sites, seasons and cameras are untested."
+    )
+    return found
