@@ -2,7 +2,7 @@
 dense:
   frozen_stages: auto
   auto_size: [140, 448]
-  epochs: 10
+  epochs: 12
   min_steps: 300
   batch_size: 16
   width: 128

@@ -8,7 +8,7 @@ dataset:
 
 budget:
   pretrained: { auto_size: [140, 140] }
-  dcgan: { epochs: 1, min_steps: 500 }
+  dcgan: { epochs: 1, min_steps: 700 }
 
 synthesis:
   per_class: 24

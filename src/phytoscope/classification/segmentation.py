@@ -19,10 +19,10 @@ def otsu(image: Image) -> Mask:
 
 
 def three_means(image: Image) -> NDArray[np.int32]:
-    """Each pixel's cluster in Lab. The clusters start at the darkest, middle and lightest tenth, so no seed is needed."""
+    """Each pixel's cluster in Lab. They start dark, middling and light, so no seed is needed."""
     colours = rgb2lab(image).reshape(-1, 3)
-    by_lightness = np.array_split(np.argsort(colours[:, 0], kind="stable"), 10)
-    centres = np.array([colours[by_lightness[tenth]].mean(0) for tenth in (0, 5, 9)])
+    levels = np.linspace(*np.percentile(colours[:, 0], [2, 98]), 3)
+    centres = colours[np.abs(colours[:, :1] - levels).argmin(0)]
     for _ in range(ROUNDS):
         clusters: NDArray[np.int32] = vq(colours, centres, check_finite=False)[0]
         members = clusters == np.arange(3)[:, None]

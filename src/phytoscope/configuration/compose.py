@@ -16,8 +16,8 @@ from phytoscope.configuration.mistakes import (
     leaves,
     require_choice,
     require_keys,
+    require_trunk,
     schema_keys,
-    trunk_names,
 )
 from phytoscope.configuration.schema import Schema
 from phytoscope.errors import UserError
@@ -104,7 +104,7 @@ def resolve(workspace: Path, params: dict[str, Any]) -> dict[str, Any]:
     require_choice("classifier.architecture", resolved["classifier"]["architecture"], [*NETWORKS, "none"])
     for model, key in zip(MODELS, ("trunk", "trunk", "judge"), strict=True):
         if resolved[model][key] is not None:
-            require_choice(f"{model}.{key}", resolved[model][key], trunk_names(), listed=False)
+            require_trunk(f"{model}.{key}", resolved[model][key])
         if resolved[model]["architecture"] == "none":
             resolved[model] = dict(SWITCHED_OFF)
     return resolved

@@ -59,8 +59,15 @@ def trunk_names() -> set[str]:
     assert timm and timm.origin
     source = "".join(path.read_text(encoding="utf-8") for path in (Path(timm.origin).parent / "models").glob("*.py"))
     networks = set(re.findall(r"@register_model\ndef (\w+)", source))
-    tagged = {name for name in re.findall(r"\n    ['\"]([\w.-]+)['\"] ?:", source) if name.split(".")[0] in networks}
+    tagged = {name for name in re.findall(r"\n +['\"]([\w.-]+)['\"] ?:", source) if name.split(".")[0] in networks}
     return {INCEPTION_V2, *networks, *tagged}
+
+
+def require_trunk(key: str, name: str) -> None:
+    network, names = name.split(".")[0], trunk_names()
+    tags_are_computed = network != INCEPTION_V2 and not any(each.startswith(f"{network}.") for each in names)
+    if not (network in names and tags_are_computed):
+        require_choice(key, name, names, listed=False)
 
 
 def explain(error: ValidationError, valid: list[str]) -> UserError:

@@ -44,6 +44,19 @@ def pairwise_iou(truth: Tensor, boxes: Tensor) -> Tensor:
     return shared / ((right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared).clamp(min=1e-9)
 
 
+def giou_loss(boxes: Tensor, wanted: Tensor) -> Tensor:
+    """1 − generalised IoU of each pair. torchvision's indexes by a mask, which would stall a GPU."""
+    (low, high), (wanted_low, wanted_high) = boxes.chunk(2, -1), wanted.chunk(2, -1)
+
+    def area(sides: Tensor) -> Tensor:
+        return sides[..., 0] * sides[..., 1]  # the gradient of `prod` looks for zeros on the host
+
+    shared = area((high.minimum(wanted_high) - low.maximum(wanted_low)).clamp(min=0))
+    union = area(high - low) + area(wanted_high - wanted_low) - shared + 1e-7
+    hull = area(high.maximum(wanted_high) - low.minimum(wanted_low)) + 1e-7
+    return 2 - shared / union - union / hull
+
+
 def cell_centres(rows: int, columns: int, canvas: Canvas) -> Tensor:
     """(rows × columns, 2). Cells are spread over the canvas, so trunks without padding line up too."""
     across = (torch.arange(columns) + 0.5) * (canvas.width / columns)

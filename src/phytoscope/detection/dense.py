@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import Conv2dNormActivation, generalized_box_iou_loss
+from torchvision.ops import Conv2dNormActivation
 
 from phytoscope.canvas import Canvas
 from phytoscope.detection.base import Detector
@@ -18,6 +18,7 @@ from phytoscope.detection.boxes import (
     Truth,
     cell_centres,
     clip,
+    giou_loss,
     pairwise_iou,
     per_anchor,
     scale,
@@ -158,7 +159,7 @@ class Model(Detector):
         )
         return {
             "object": F.binary_cross_entropy_with_logits(logits, quality, reduction="sum") / total,
-            "box": BOX_WEIGHT * (generalized_box_iou_loss(boxes, wanted) * quality).sum() / total,
+            "box": BOX_WEIGHT * (giou_loss(boxes, wanted) * quality).sum() / total,
             "class": (mistakes * weight).sum() / weight.sum().clamp(min=1),
         }
 

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import nn
 
+from phytoscope.errors import UserError
 from phytoscope.inference.model import Network, Outputs, joined
 from phytoscope.modelfile import WEIGHTS, Card, verified
 from phytoscope.training.hardware import choose_hardware
 from phytoscope.training.images import pass_size
 
 
-def load_module(folder: Path, card: Card) -> nn.Module:
-    weights = load_file(verified(folder, WEIGHTS, card))
+def _build(card: Card) -> nn.Module:
     module: nn.Module
     if card.kind == "detector":
         from phytoscope.detection import base, settings
@@ -26,7 +26,19 @@ def load_module(folder: Path, card: Card) -> nn.Module:
         from phytoscope.classification.settings import Architecture
 
         module = build_classifier(Architecture(**card.architecture), len(card.classes), card.canvas, False)
-    module.load_state_dict(weights)
+    return module
+
+
+def load_module(folder: Path, card: Card) -> nn.Module:
+    weights = load_file(verified(folder, WEIGHTS, card))
+    try:
+        module = _build(card)
+        module.load_state_dict(weights)
+    except (AttributeError, ImportError, KeyError, RuntimeError, ValueError) as error:
+        raise UserError(
+            f"The weights in {folder} do not fit the network that its model.json describes "
+            f"({str(error).splitlines()[0]}). Copy the model again, or upgrade phytoscope and timm."
+        ) from error
     return module.eval().requires_grad_(False)
 
 

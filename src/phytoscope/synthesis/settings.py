@@ -13,4 +13,4 @@ class SynthesisSettings(Optimization):
     image_size: Literal[32, 64]
     epochs: Count
     min_steps: Annotated[int, Field(ge=0)]
-    judge: str
+    judge: str | None

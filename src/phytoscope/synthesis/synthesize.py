@@ -72,7 +72,8 @@ def synthesize(
 
     fake = sets[-1]["images"]
     figures = copies_and_variety(images, labels, fake, wanted)
-    figures["kid"] = kernel_distance(images, fake, settings.judge, hardware)
+    if settings.judge:
+        figures["kid"] = kernel_distance(images, fake, settings.judge, hardware)
     print(f"Drew {len(fake)} images: {verdict(figures)}.")
     write_tensors(out / "images.safetensors", {name: torch.cat([each[name] for each in sets]) for name in sets[0]})
     write_tensors(out / "generator.safetensors", generator.state_dict())

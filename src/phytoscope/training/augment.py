@@ -32,11 +32,15 @@ def random_view(like: Tensor, settings: Augmentation) -> View:
     return View(torch.where(flips & axes, -zoom, zoom), 2 * settings.shift * _jitter(like, 2))
 
 
+def _points(rows: int, columns: int, device: torch.device) -> Tensor:
+    """(rows, columns, 2): each pixel's centre. Not `affine_grid`, which autocast would round to a few pixels."""
+    across, down = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in (columns, rows))
+    return torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
+
+
 def warp(maps: Tensor, view: View, size: tuple[int, int], padding: str = "zeros") -> Tensor:
     """Resample (photos, channels, rows, columns) to `size` rows and columns."""
-    rows, columns = ((torch.arange(side, device=maps.device) + 0.5) * (2 / side) - 1 for side in size)
-    points = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
-    grid = (points - view.offset[:, None, None]) / view.scale[:, None, None]
+    grid = (_points(*size, maps.device) - view.offset[:, None, None]) / view.scale[:, None, None]
     warped = F.grid_sample(maps, grid, padding_mode=padding, align_corners=False)
     return warped.contiguous(memory_format=torch.channels_last)
 
@@ -84,7 +88,41 @@ def augment_with_boxes(
     return warp(images, view, size), *move_boxes(boxes, labels, view)
 
 
+def _leaf_mask(images: Tensor) -> Tensor:
+    tint = images[:, 1:2] - images[:, 2:3]  # green over blue: high on leaves and their lesions, near 0 on a backdrop
+    corners = tint[:, :, :: tint.shape[2] - 1, :: tint.shape[3] - 1].mean((2, 3), keepdim=True)
+    leaf = (F.avg_pool2d(tint, 5, 1, 2) > corners.clamp(max=0.02) + 0.04).float()
+    return F.avg_pool2d(-F.max_pool2d(-F.max_pool2d(leaf, 7, 1, 3), 9, 1, 4), 3, 1, 1)  # with its holes closed
+
+
+def _tossed(maps: Tensor, extent: float, shift: float) -> Tensor:
+    """At any angle, a little stretched, and shifted. A smaller `extent` is a closer view."""
+    angle, points = torch.pi * _jitter(maps, 1, 1, 1), _points(maps.shape[2], maps.shape[3], maps.device)
+    across, down = points.chunk(2, -1)
+    turned = points * angle.cos() + torch.cat([-down, across], -1) * angle.sin()
+    grid = turned * extent * 1.25 ** _jitter(maps, 1, 1, 2) + shift * _jitter(maps, 1, 1, 2)
+    return F.grid_sample(maps, grid, align_corners=False)
+
+
+def as_in_a_field(images: Tensor, share: float) -> Tensor:
+    """Cut `share` of the leaves from their plain backdrop and lay them on soil and other leaves, half of them blurred."""
+    size, leaves = images.shape[2:], torch.cat([images, _leaf_mask(images)], 1)
+    soil = 0.25 + 0.2 * _jitter(images, 1, 8, 8) + 0.04 * _jitter(images, 3, 8, 8)
+    soil[:, :2] += 0.1
+    scene = F.interpolate(soil, size, mode="bilinear")
+    for step in (1, 2, 3):
+        behind = _tossed(leaves.roll(step, 0), 1.1, 0.9)
+        scene = torch.lerp(scene, behind[:, :3] * (0.85 + 0.3 * _jitter(images, 1, 1, 1)), behind[:, 3:])
+    front = _tossed(leaves, 0.85, 0.08)
+    scene = torch.lerp(scene, front[:, :3], front[:, 3:])
+    blurred = F.interpolate(F.avg_pool2d(scene, 3), size, mode="bicubic")
+    scene = torch.where(_jitter(images, 1, 1, 1) > 0, scene, blurred).clamp(0, 1)
+    return torch.where(_jitter(images, 1, 1, 1) < 2 * share - 1, scene, images)
+
+
 def augment(images: Tensor, settings: Augmentation) -> Tensor:
+    if settings.background:
+        images = as_in_a_field(images, settings.background)
     if settings.flip != "none" or settings.zoom or settings.shift:
-        images = warp(images, random_view(images, settings), (images.shape[2], images.shape[3]), "border")
+        images = warp(images, random_view(images, settings), (images.shape[2], images.shape[3]), "reflection")
     return recolour(images, settings.colour)

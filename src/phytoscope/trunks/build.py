@@ -18,6 +18,8 @@ def build_trunk(name: str, canvas: Canvas, pretrained: bool, *, dilated: bool = 
     if name == INCEPTION_V2:
         return ConvolutionalTrunk(inception_v2_stages(early_stride_16=for_ssd), (0.5,) * 3, (0.5,) * 3)
 
+    if ":" in name:  # timm would fetch such a network's definition from wherever a model file says
+        raise ValueError(f"{name} is not one of timm's own networks")
     options: dict[str, object] = {"num_classes": 0}
     if is_transformer(name):
         options["img_size"] = (canvas.height, canvas.width)

@@ -1,0 +1,42 @@
+import shutil
+import zipfile
+
+import pytest
+from workspaces import EVERYTHING, PREPARE, build
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def _prepared(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("prepared"), PREPARE, {})
+
+
+@pytest.fixture
+def prepared(_prepared, tmp_path):
+    """A workspace of 40 drawn photos, converted and split."""
+    return shutil.copytree(_prepared, tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A finished workspace whose small models have learned something. Its photos are unpacked in photos/."""
+    overrides = {"dataset.demo_photos": 120, "split.test": 0.2, "detector.min_steps": 120, "classifier.min_steps": 120}
+    folder = build(tmp_path_factory.mktemp("trained"), EVERYTHING, overrides)
+    with zipfile.ZipFile(folder / "build/download/demo.zip") as archive:
+        archive.extractall(folder / "photos")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def exported(trained):
+    from phytoscope.inference.export import export
+
+    export(trained / "models", trained / "exported")
+    return trained / "exported"
