@@ -51,6 +51,4 @@ if __name__ == "__main__":
     on_gpu = chosen.device.type == "cuda"
     for captured in (False, True) if on_gpu else (False,):
         rate = photos_per_second(chosen, captured, 100 if on_gpu else 2)
-        print(
-            f"{chosen.device}, {'bf16' if chosen.bf16 else 'fp32'}, {'captured' if captured else 'eager'}: {rate:.1f} photos/s"
-        )
+        print(f"{chosen.device}, bf16={chosen.bf16}, captured={captured}: {rate:.1f} photos/s")

@@ -6,7 +6,7 @@ from safetensors.torch import load_file, save_file
 from torchvision import ops
 from torchvision.models.detection import _utils as theirs
 from torchvision.models.detection.roi_heads import fastrcnn_loss
-from workspaces import CHECKOUT, DETECTOR, TINY, build, read
+from workspaces import CHECKOUT, DETECTOR, PREPARE, TINY, build, read
 
 from phytoscope.canvas import Canvas
 from phytoscope.comparison.published import DETECTION
@@ -26,7 +26,7 @@ from phytoscope.detection.boxes import (
 )
 from phytoscope.detection.settings import DetectorSettings
 from phytoscope.detection.sizing import size_up
-from phytoscope.store import Box, Photo
+from phytoscope.store import Box, Photo, read_collection
 from phytoscope.training.settings import Start
 from phytoscope.training.transfer import start_from
 from phytoscope.trunks.build import build_trunk
@@ -188,23 +188,40 @@ def test_start_from_fine_tunes_and_is_tracked_by_hash(trained, prepared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("study", DETECTION)
-def test_each_system_of_table_4_learns_saves_and_predicts(prepared, study):
+def test_each_system_of_table_4_learns_saves_and_predicts(tmp_path, study):
     small = {
         "trunk": None,
         "image_size": 96,
         "batch_size": 4,
-        "epochs": 2,
+        "epochs": 8,
         "proposals": 8,
         "roi_samples": 4,
         "crop_size": 6,
     }
-    build(
-        prepared,
-        ["configure", *DETECTOR],
-        {"use.study": study, **{f"detector.{key}": value for key, value in small.items()}},
-    )
-    losses = [point["loss"] for point in read(prepared / "plots/detector/curve.json")]
-    assert sum(losses[-4:]) < sum(losses[:4])
-    boxes = read(prepared / "build/predictions/detector.json")[0]["boxes"]
+    small |= {
+        "augmentation.flip": "none",
+        "augmentation.zoom": 0,
+        "augmentation.shift": 0,
+    }  # every step sees the same four photos
+    overrides = {
+        "use.study": study,
+        "dataset.demo_photos": 12,
+        **{f"detector.{key}": value for key, value in small.items()},
+    }
+    losses = [
+        point["loss"] for point in read(build(tmp_path, PREPARE + DETECTOR, overrides) / "plots/detector/curve.json")
+    ]
+    assert losses[-1] < losses[0]
+    boxes = read(tmp_path / "build/predictions/detector.json")[0]["boxes"]
     assert boxes
     assert all(0 <= box["xyxy"][0] < box["xyxy"][2] <= 192 and 0 < box["score"] < 1 for box in boxes)
+
+
+def test_a_fine_tuned_model_is_not_scored_on_what_its_start_learned_from(trained, tmp_path):
+    overrides = {"dataset.demo_photos": 120, "split.seed": 1, "split.test": 0.5, "start_from": str(trained / "models")}
+    build(tmp_path, PREPARE + DETECTOR, overrides)
+    old, new = (
+        {photo.file for photo in read_collection(each / "build/splits/all.parquet").part("test")}
+        for each in (trained, tmp_path)
+    )
+    assert {row["file"] for row in read(tmp_path / "build/predictions/detector.json")} == old & new != new

@@ -191,7 +191,7 @@ def test_exported_models_agree_with_pytorch_and_need_no_torch(trained, exported,
     )
     assert all(onnx[key] == pytest.approx(saved[key], abs=0.002) for key in ("accuracy", "map50_voc11", "map50_95"))
 
-    script = "import sys; from phytoscope.cli import main; import phytoscope.web.app; sys.exit(main() or 'torch' in sys.modules)"
+    script = "import sys, phytoscope.cli, phytoscope.web.app; sys.exit(phytoscope.cli.main() or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script, "predict", exported, held_out(trained)[0]]).returncode == 0
 
 
@@ -210,6 +210,8 @@ def test_every_kind_of_network_exports(prepared, kind, overrides):
     ours, theirs = load_model(prepared / "models" / kind), load_model(prepared / "out" / kind)
     images = [np.asarray(photo.resize(ours.card.canvas)) for photo in varied_photos()]
     first, second = ours.run(images), theirs.run(images)
-    for name in first:
-        best = (slice(None), slice(1)) if name in ("boxes", "labels") else ()  # further down, ties may swap
-        np.testing.assert_allclose(first[name][best], second[name][best], atol=2e-3)
+    for name in first.keys() - {"boxes", "labels"}:
+        np.testing.assert_allclose(first[name], second[name], atol=2e-3)
+    if kind == "detector":  # boxes of equal score may come in either order
+        near = np.abs(second["boxes"] - first["boxes"][:, :1]).max(2) < 2e-3
+        assert (near & (second["labels"] == first["labels"][:, :1])).any(1).all()

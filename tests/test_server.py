@@ -23,7 +23,8 @@ def server(exported, tmp_path_factory):
         port = free.getsockname()[1]
     scratch = tmp_path_factory.mktemp("server")
     command = [sys.executable, "-m", "phytoscope", "serve", exported, "--port", str(port)]
-    process = subprocess.Popen(command, cwd=scratch, env=os.environ | {"TMPDIR": str(scratch)})
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    process = subprocess.Popen(command, cwd=scratch, env=environment | {"TMPDIR": str(scratch)})
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
         for _ in range(600):
             if any(each.status == "LISTEN" for each in psutil.Process(process.pid).net_connections()):
@@ -33,7 +34,7 @@ def server(exported, tmp_path_factory):
         yield client
     process.terminate()
     process.wait()
-    assert not list(scratch.iterdir())  # no upload was kept
+    assert not list(scratch.iterdir())  # no upload, and no session file of ONNX Runtime's telemetry
 
 
 @pytest.fixture(scope="module")

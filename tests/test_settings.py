@@ -17,7 +17,7 @@ def test_every_choice_composes_and_the_papers_have_all_their_systems():
             if group in ("detector", "synthesis"):
                 assert resolved[group]["architecture"] == choice
     assert (len(DETECTION), len(APPLE)) == (10, 16)
-    assert set(choices(CHECKOUT, "study")) == {"none", *DETECTION, *APPLE}
+    assert set(choices(CHECKOUT, "study")) == {"none", "lab_to_field", *DETECTION, *APPLE}
 
 
 def test_only_the_demo_turns_synthesis_on():

@@ -15,9 +15,8 @@ anchored: # ssd, faster_rcnn and rfcn
   min_steps: 2000
   batch_size: 16
   width: 512
-  proposals: 300
-  roi_samples: 64
-  crop_size: 14
+faster_rcnn: { epochs: 30, proposals: 300, roi_samples: 64, crop_size: 14 }
+rfcn: { epochs: 30, proposals: 300, roi_samples: 64, auto_size: [300, 600] }
 pretrained:
   frozen_stages: 0
   auto_size: [224, 224]

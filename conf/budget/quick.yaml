@@ -15,9 +15,8 @@ anchored: # ssd, faster_rcnn and rfcn
   min_steps: 300
   batch_size: 16
   width: 128
-  proposals: 24
-  roi_samples: 12
-  crop_size: 8
+faster_rcnn: { epochs: 4, proposals: 24, roi_samples: 8, crop_size: 8 }
+rfcn: { epochs: 4, proposals: 48, roi_samples: 16, auto_size: [112, 320] }
 pretrained:
   frozen_stages: auto
   auto_size: [140, 224]

@@ -12,8 +12,8 @@ width: ${budget.anchored.width} # channels of the head
 averaging: 0.05
 fine_level: auto # dense: add a stride-8 level for small boxes
 anchor_ratios: [0.5, 1, 2]
-proposals: ${budget.anchored.proposals} # at least; raised to four for each box of the most crowded photo
-roi_samples: ${budget.anchored.roi_samples}
-crop_size: ${budget.anchored.crop_size}
+proposals: 300 # at least; raised to four for each box of the most crowded photo
+roi_samples: 64
+crop_size: 14
 nms_iou: 0.6
 max_detections: auto

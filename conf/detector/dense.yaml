@@ -10,7 +10,6 @@ epochs: ${budget.dense.epochs}
 min_steps: ${budget.dense.min_steps}
 batch_size: ${budget.dense.batch_size}
 width: ${budget.dense.width}
-proposals: 300
 nms_iou: 0.5
 augmentation:
   mosaic: ${budget.dense.mosaic}

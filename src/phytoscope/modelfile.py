@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
+from safetensors.numpy import load_file
 
 from phytoscope.canvas import Canvas
 from phytoscope.errors import UserError
 from phytoscope.outputs import read_json, skip_reason, write_json
-from phytoscope.store import Provenance
+from phytoscope.store import Photo, Provenance
 
 FORMAT_VERSION = 1
 CARD = "model.json"
@@ -71,6 +72,16 @@ def verified(folder: Path, name: str, card: Card) -> Path:
     if not path.is_file() or file_hash(path) != card.hashes.get(name):
         raise UserError(f"{path} is missing or damaged. Copy the model again, or restore it with `dvc checkout`.")
     return path
+
+
+def seen_keys(folder: Path) -> set[int]:
+    return set(load_file(verified(folder, SEEN, read_card(folder)))["keys"].tolist())
+
+
+def never_seen(photos: list[Photo], seen: set[int]) -> list[Photo]:
+    """The photos whose whole group is new to a model."""
+    tainted = {photo.group for photo in photos if short_key(photo.key) in seen}
+    return [photo for photo in photos if photo.group not in tainted]
 
 
 def find_models(folder: Path) -> dict[Kind, Path]:

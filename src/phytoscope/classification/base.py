@@ -74,4 +74,4 @@ def build_classifier(architecture: Architecture, classes: int, canvas: Canvas, p
     module, name = NETWORKS[architecture.architecture]
     network = getattr(import_module(f"phytoscope.classification.{module}"), name)
     classifier: Classifier = network(architecture, classes, canvas, pretrained)
-    return classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return classifier.to(memory_format=torch.channels_last)

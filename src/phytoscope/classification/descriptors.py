@@ -97,7 +97,8 @@ def isadh(image: Image, mask: Mask) -> Vector:
 
 def zernike(image: Image, mask: Mask) -> Vector:
     """Magnitudes of the mask's Zernike moments up to degree 8, about the image's centre."""
-    return np.nan_to_num(zernike_moments(mask, np.hypot(*mask.shape) / 2, 8, (np.array(mask.shape) - 1) / 2))
+    moments: Vector = np.nan_to_num(zernike_moments(mask, np.hypot(*mask.shape) / 2, 8, (np.array(mask.shape) - 1) / 2))
+    return moments
 
 
 DESCRIPTORS: dict[str, Callable[[Image, Mask], Vector]] = {

@@ -17,7 +17,7 @@ class Pretrained(Classifier):
 
     def __init__(self, architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> None:
         super().__init__()
-        self.trunk = build_trunk(str(architecture.trunk), canvas, pretrained)
+        self.trunk = build_trunk(str(architecture.trunk), canvas, pretrained, last_only=architecture.features == "last")
         with torch.no_grad():
             channels = self.eval().embed(torch.zeros(1, 3, canvas.height, canvas.width)).shape[1]
         self.standardise = nn.BatchNorm1d(channels, affine=False)

@@ -21,7 +21,8 @@ def otsu(image: Image) -> Mask:
 def three_means(image: Image) -> NDArray[np.int32]:
     """Each pixel's cluster in Lab. They start dark, middling and light, so no seed is needed."""
     colours = rgb2lab(image).reshape(-1, 3)
-    levels = np.linspace(*np.percentile(colours[:, 0], [2, 98]), 3)
+    darkest, lightest = np.percentile(colours[:, 0], [2, 98])
+    levels = np.linspace(darkest, lightest, 3)
     centres = colours[np.abs(colours[:, :1] - levels).argmin(0)]
     for _ in range(ROUNDS):
         clusters: NDArray[np.int32] = vq(colours, centres, check_finite=False)[0]

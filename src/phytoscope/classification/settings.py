@@ -27,6 +27,7 @@ class Architecture(Settings):
 
     architecture: str
     trunk: str | None
+    features: Literal["all", "last"]
     dropout: Annotated[float, Field(ge=0, lt=1)]
     attention: Literal["none", "soft", "hard"]
     descriptors: list[Descriptor]

@@ -31,7 +31,7 @@ class Svm(Classifier):
         self.familiar = Familiar(self.embed(torch.zeros(1, 3, 32, 32)).shape[1])
         for name in FITTED:
             self.register_buffer(name, torch.empty(0))
-        self.register_load_state_dict_pre_hook(_adopt_shapes)
+        self.register_load_state_dict_pre_hook(_adopt_shapes)  # type: ignore[no-untyped-call]
 
     @property
     def embedding_is_fixed(self) -> bool:

@@ -64,7 +64,8 @@ def vary(choice: str, seeds: int, common: dict[str, Any], out: Path) -> str:
                 {value: [metrics[value, seed][HEADLINE[kind]] for seed in range(seeds)] for value in values}
             )
             write_csv(out / f"{kind}_paired.csv", rows[0], (list(row.values()) for row in rows))
-            title = f"## {key}: the {kind}'s validation {HEADLINE[kind]} on {metrics[values[0], 0]['data']}, over {seeds} seeds"
+            data = metrics[values[0], 0]["data"]
+            title = f"## {key}: the {kind}'s validation {HEADLINE[kind]} on {data}, over {seeds} seeds"
             sections += [
                 title,
                 markdown(rows),

@@ -67,4 +67,4 @@ class Detector(nn.Module):
 def build_detector(architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> Detector:
     module = import_module(f"phytoscope.detection.{architecture.architecture}")
     detector: Detector = module.Model(architecture, classes, canvas, pretrained)
-    return detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return detector.to(memory_format=torch.channels_last)

@@ -74,7 +74,8 @@ def anchor_grid(rows: int, columns: int, canvas: Canvas, shapes: list[tuple[floa
 
 def per_anchor(outputs: Tensor, values: int) -> Tensor:
     """A convolution's (photos, values × anchors per cell, rows, columns) as (photos, anchors, values)."""
-    return outputs.float().unflatten(1, (values, -1)).permute(0, 3, 4, 2, 1).flatten(1, 3)
+    grouped: Tensor = outputs.float().unflatten(1, (values, -1)).permute(0, 3, 4, 2, 1).flatten(1, 3)
+    return grouped
 
 
 class BoxCoder(NamedTuple):
@@ -128,9 +129,9 @@ def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, iou: float, count: i
     """Scores and indices, (photos, count), of the best boxes that survive NMS. Empty places score 0."""
     photo = torch.arange(len(boxes), device=boxes.device)[:, None].expand_as(scores)
     if torch.onnx.is_in_onnx_export():  # one photo, and an operator that knows only single precision
-        kept = nms(boxes[0] + labels[0, :, None] * (boxes.amax() + 1), scores[0], iou)
+        kept = nms(boxes[0] + labels[0, :, None] * (boxes.max() + 1), scores[0], iou)
     else:
-        apart = boxes.double() + labels[..., None] * (boxes.amax() + 1).double()  # classes never suppress each other
+        apart = boxes.double() + labels[..., None] * (boxes.max() + 1).double()  # classes never suppress each other
         kept = batched_nms(apart.flatten(0, 1), scores.double().flatten(), photo.flatten(), iou)
     survives = torch.zeros(scores.numel(), device=scores.device).index_fill(0, kept, 1).view_as(scores)
     best = (scores * survives).topk(min(count, scores.shape[1]))

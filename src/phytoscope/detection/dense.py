@@ -108,7 +108,7 @@ class Model(Detector):
         width = architecture.width
         self.pyramid = Pyramid([each.shape[1] for each in maps], width, architecture.fine_level is True)
         with torch.no_grad():
-            grids = [level.shape[2:] for level in self.pyramid.eval()(maps)]
+            grids = [(level.shape[2], level.shape[3]) for level in self.pyramid.eval()(maps)]
         self.outputs = nn.ModuleList(nn.Conv2d(width, 5, 1) for _ in grids)
         for name, weight in self.outputs.named_parameters():
             nn.init.zeros_(weight)

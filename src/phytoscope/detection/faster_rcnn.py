@@ -11,6 +11,8 @@ from phytoscope.detection.two_stage import TwoStageDetector, small_start
 from phytoscope.trunks.base import Features
 from phytoscope.trunks.build import build_trunk
 
+REGIONS_AT_ONCE = 1024  # bounds the memory of prediction, where each photo has hundreds
+
 
 class Model(TwoStageDetector):
     def __init__(self, architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> None:
@@ -26,11 +28,12 @@ class Model(TwoStageDetector):
 
     def describe(self, features: Tensor, regions: Tensor) -> Tensor:
         """(photos, regions, channels): crop, pool by 2, run the last stage and average."""
-        cells = self.on_map(regions, features)
-        crops = roi_align(features, cells, self.architecture.crop_size, sampling_ratio=1, aligned=True)
-        crops = F.max_pool2d(crops.contiguous(memory_format=torch.channels_last), 2)
-        described: Tensor = self.trunk.stages[-1](crops).mean((2, 3))
-        return described.unflatten(0, regions.shape[:2])
+        cells, parts = self.on_map(regions, features), []
+        for some in [cells] if self.training else cells.split(REGIONS_AT_ONCE):
+            crops = roi_align(features, some, self.architecture.crop_size, sampling_ratio=1, aligned=True)
+            crops = F.max_pool2d(crops.contiguous(memory_format=torch.channels_last), 2)
+            parts.append(self.trunk.stages[-1](crops).mean((2, 3)))
+        return torch.cat(parts).view(*regions.shape[:2], -1)
 
     def score_regions(self, features: Features, regions: Tensor) -> tuple[Tensor, Tensor]:
         described = self.describe(features.maps[0], regions)

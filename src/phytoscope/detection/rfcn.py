@@ -17,7 +17,8 @@ def vote(maps: Tensor, cells: Tensor) -> Tensor:
     """(regions, outputs): the mean over bins, where bin b of output o pools channel o × bins² + b."""
     if torch.onnx.is_in_onnx_export():  # ONNX has no position-sensitive pooling, but it is this diagonal
         crops: Tensor = roi_align(maps, cells, BINS, sampling_ratio=2, aligned=True).flatten(2)
-        return (crops.unflatten(1, (-1, BINS**2)) * torch.eye(BINS**2)).sum((2, 3)) / BINS**2
+        votes: Tensor = (crops.unflatten(1, (-1, BINS**2)) * torch.eye(BINS**2)).sum((2, 3)) / BINS**2
+        return votes
     pooled: Tensor = ps_roi_align(maps.float(), cells, BINS, sampling_ratio=2)  # without a ratio an empty region is NaN
     return pooled.mean((2, 3))
 

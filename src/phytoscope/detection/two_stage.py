@@ -82,7 +82,7 @@ class ProposalNetwork(nn.Module):
 
 
 def region_losses(logits: Tensor, codes: Tensor, wanted_codes: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    """Of logits (photos, regions, 1 + classes) and codes (photos, regions, classes, 4). IGNORED regions count for nothing."""
+    """Takes what `score_regions` gives. IGNORED regions count for nothing."""
     counted = labels != IGNORED
     mistakes = F.cross_entropy(logits.transpose(1, 2), (labels + 1).clamp(min=0), reduction="none")
     own = codes.gather(2, labels.clamp(min=0)[..., None, None].expand(-1, -1, 1, 4))[:, :, 0]

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from phytoscope.canvas import cut_out, labelled_regions
+from phytoscope.errors import UserError
 from phytoscope.evaluation.running import found_in, run_on, truths_of
 from phytoscope.evaluation.scores import DIGITS, Scores, classifier_scores, detector_scores, labelled
 from phytoscope.inference.heat import heat_map
 from phytoscope.inference.model import Model, Outputs, class_probabilities, load_model
 from phytoscope.metrics.detection import mistakes_per_photo, pooled_curve
-from phytoscope.modelfile import Card
+from phytoscope.modelfile import Card, never_seen, seen_keys
 from phytoscope.outputs import skip, skip_reason, write_json
 from phytoscope.store import TEST, Photo, Pixels, read_collection
 
@@ -82,7 +83,13 @@ def evaluate(
             write_json(plots / f"{name}.json", [])
         return
     model, pixels, manifest = load_model(folder, device), Pixels(pixels_path), read_collection(manifest_path)
-    photos = manifest.part(TEST)
+    photos = never_seen(manifest.part(TEST), seen_keys(folder))
+    if not any(map(labelled_regions, photos)):
+        raise UserError(
+            f"The {kind} in start_from has learned from all the test photos. Add new photos, or start without it."
+        )
+    if left_out := len(manifest.part(TEST)) - len(photos):
+        print(f"Left out {left_out} test photos that the {kind} in start_from had learned from.")
     outputs = run_on(model, lambda photo: pixels[photo.key], photos)
     scores, rows, table = (_detections if kind == "detector" else _classifications)(outputs, photos, model.card)
     unfamiliar = round(float(np.mean(outputs["strangeness"] > model.card.unfamiliar_above)), DIGITS)

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from safetensors.numpy import load_file
-
 from phytoscope.canvas import labelled_regions
 from phytoscope.errors import UserError
 from phytoscope.evaluation.class_map import class_map
@@ -17,7 +15,7 @@ from phytoscope.ingest.audit import require_usable
 from phytoscope.ingest.settings import IngestSettings
 from phytoscope.ingest.survey import survey
 from phytoscope.listing import Reader, list_files
-from phytoscope.modelfile import SEEN, Card, find_models, read_card, short_key, verified
+from phytoscope.modelfile import Card, find_models, never_seen, read_card, seen_keys
 from phytoscope.photos import storable
 from phytoscope.store import TEST, Photo, Provenance
 
@@ -50,9 +48,8 @@ def score_folder(
     if not chosen:
         raise UserError(f"{folder} has no {split} split. Leave out --split to score all of it.")
 
-    seen = {key for path, card in folders.items() for key in load_file(verified(path, SEEN, card))["keys"].tolist()}
-    tainted = {photo.group for photo in collection.photos if short_key(photo.key) in seen}
-    unseen = [photo for photo in chosen if photo.group not in tainted]
+    seen = {key for path in folders for key in seen_keys(path)}
+    unseen = [photo for photo in never_seen(collection.photos, seen) if split in (None, photo.split)]
     if not unseen:
         raise UserError(
             f"The models learned from all of these photos in {folder}, or from their copies. Give new ones."

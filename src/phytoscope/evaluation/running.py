@@ -23,7 +23,7 @@ def run_on(model: Model, read: Read, photos: Sequence[Photo]) -> Outputs:
         return [WHOLE] if model.card.kind == "detector" else [region for _, region in labelled_regions(photo)]
 
     parts = []
-    with ThreadPoolExecutor() as pool, progress(None, "Predicting", "photo", len(photos)) as bar:
+    with ThreadPoolExecutor() as pool, progress(photos, "Predicting", "photo") as bar:
         for start in range(0, len(photos), CHUNK):
             chunk = photos[start : start + CHUNK]
             cuts = pool.map(lambda photo: cut_out(read(photo), photo.file, model.card.canvas, regions(photo)), chunk)

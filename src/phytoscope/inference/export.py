@@ -24,12 +24,12 @@ class _AsTuple(nn.Module):
 
 
 def _export_one(folder: Path, card: Card, out: Path) -> None:
-    module = load_module(folder, card).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    module = load_module(folder, card).to(memory_format=torch.contiguous_format)
     image = torch.zeros(1, card.canvas.height, card.canvas.width, 3, dtype=torch.uint8)
     out.mkdir()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*LeafSpec")  # within PyTorch
+        warnings.filterwarnings("ignore", ".*LeafSpec|.*create_unbacked_symint")  # within PyTorch and torchvision
         program = torch.onnx.export(
             _AsTuple(module).eval(), (image,), input_names=["image"], output_names=list(module(image)), verbose=False
         )

@@ -16,7 +16,7 @@ def _below(folder: Path) -> Iterator[Path]:
 
 
 def find_photos(argument: str) -> list[Path]:
-    """A name that exists is never read as a glob. One that matches nothing is returned, to be reported as unreadable."""
+    """A name that exists is never read as a glob. One that matches nothing comes back, to be reported."""
     path = Path(argument)
     if path.exists():
         return list(_below(path)) if path.is_dir() else [path]

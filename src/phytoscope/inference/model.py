@@ -16,7 +16,7 @@ Network = Callable[[NDArray[np.uint8]], Outputs]
 
 @dataclass(frozen=True)
 class Model:
-    """Detectors give `boxes`, `scores` and `labels`, classifiers `logits` and perhaps `heat`; both give `strangeness`."""
+    """Gives `strangeness`, and `boxes`, `scores` and `labels` (detectors) or `logits` and perhaps `heat`."""
 
     card: Card
     network: Network
@@ -49,7 +49,8 @@ def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
 
 def logit(scores: NDArray[Any]) -> NDArray[np.float64]:
     clipped = scores.astype(float).clip(1e-12, 1 - 1e-9)
-    return np.log(clipped / (1 - clipped))
+    logits: NDArray[np.float64] = np.log(clipped / (1 - clipped))
+    return logits
 
 
 def class_probabilities(card: Card, logits: NDArray[Any]) -> NDArray[np.float64]:

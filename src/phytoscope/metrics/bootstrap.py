@@ -28,7 +28,8 @@ def with_interval(name: str, values: Floats) -> dict[str, float]:
 
 def ratio(numerator: Floats, denominator: Floats, empty: float = np.nan) -> Floats:
     shape = np.broadcast_shapes(np.shape(numerator), np.shape(denominator))
-    return np.divide(numerator, denominator, out=np.full(shape, empty, float), where=denominator > 0)
+    shares: Floats = np.divide(numerator, denominator, out=np.full(shape, empty, float), where=denominator > 0)
+    return shares
 
 
 def mean_of_known(values: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from phytoscope.report.results import Result
-from phytoscope.store import TEST, Collection
+from phytoscope.store import Collection
 
 FEW_EXAMPLES = 10
 WIDE_INTERVAL = 0.15
@@ -21,7 +21,8 @@ def _key(result: Result) -> str:
 
 def headline(result: Result) -> dict[str, str]:
     test, key = result.test, _key(result)
-    groups = len({photo.group for photo in result.manifest.part(TEST)})
+    scored = {row["file"] for row in result.predictions}
+    groups = len({photo.group for photo in result.manifest.photos if photo.file in scored})
     photos = (
         f"{test['test_photos']:,} {'drawn ' * result.card.provenance.drawn}test photos in {groups:,} separate groups"
     )
@@ -56,7 +57,9 @@ def _model_doubts(result: Result) -> list[str]:
 
 
 def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> list[str]:
-    found = ["These leaves were drawn by code. The scores show that the pipeline works, and nothing about plants."]
+    found: list[str] = [
+        "These leaves were drawn by code. The scores show that the pipeline works, and nothing about plants."
+    ]
     found = found * photos.provenance.drawn + audit["warnings"]
     if any("boxes" in result.test for result in results):
         found.append(
@@ -67,10 +70,9 @@ def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> 
     if unscored := sorted({row["class"] for row in rows if not row["count"]}):
         found.append(f"Unscored, for want of test photos: {_listed(unscored)}.")
     if thin := sorted({row["class"] for row in rows if 0 < row["count"] < FEW_EXAMPLES}):
-        found.append(
-            f"With fewer than {FEW_EXAMPLES} test examples each, these classes' own scores are rough: {_listed(thin)}."
-        )
+        found.append(f"Scored only roughly, on fewer than {FEW_EXAMPLES} test examples each: {_listed(thin)}.")
     found.append(
-        "The test photos come from the same collection as the training photos. New sites, seasons and cameras are untested."
+        "The test photos come from the same collection as the training photos. "
+        "New sites, seasons and cameras are untested."
     )
     return found

@@ -105,7 +105,7 @@ def _tossed(maps: Tensor, extent: float, shift: float) -> Tensor:
 
 
 def as_in_a_field(images: Tensor, share: float) -> Tensor:
-    """Cut `share` of the leaves from their plain backdrop and lay them on soil and other leaves, half of them blurred."""
+    """Cut `share` of the leaves from their plain backdrop and lay them on soil and other leaves. Blur half."""
     size, leaves = images.shape[2:], torch.cat([images, _leaf_mask(images)], 1)
     soil = 0.25 + 0.2 * _jitter(images, 1, 8, 8) + 0.04 * _jitter(images, 3, 8, 8)
     soil[:, :2] += 0.1

@@ -68,7 +68,7 @@ def compute_once(
     """`function` of every input, a few at a time, gathered on the host."""
     outputs: list[Tensor] = []
     size = pass_size(inputs, hardware.device)
-    with progress(None, action, "photo", len(inputs)) as bar, hardware.autocast():
+    with progress(range(len(inputs)), action, "photo") as bar, hardware.autocast():
         for start in range(0, len(inputs), size):
             results = function(inputs[start : start + size].to(hardware.device))
             outputs = outputs or [allocate((len(inputs), *result.shape[1:]), result.dtype) for result in results]

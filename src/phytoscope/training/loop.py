@@ -47,7 +47,7 @@ class Step:
     def __init__(self, model: nn.Module, objectives: Sequence[Objective], plan: Plan) -> None:
         self._objectives, self._plan = objectives, plan
         self.names: list[str] = []
-        moving = [weight for weight in model.parameters() if weight.requires_grad]
+        moving: list[Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
         moving += [buffer for name, buffer in model.named_buffers() if "running_" in name]
         self._live = [tensor.detach() for tensor in moving] if plan.settings.averaging else []
         self._average = [tensor.clone() for tensor in self._live]

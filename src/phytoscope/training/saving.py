@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from phytoscope.modelfile import SEEN, WEIGHTS, Card, file_hash, short_key, write_card
-from phytoscope.resolved import Settings
+from phytoscope.modelfile import SEEN, WEIGHTS, Card, file_hash, seen_keys, short_key, write_card
 from phytoscope.store import TEST, Collection
+from phytoscope.training.settings import Training
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
@@ -19,11 +19,14 @@ def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
 
 
 def save_model(
-    folder: Path, model: nn.Module, manifest: Collection, settings: Settings, seed: int, **card: Any
+    folder: Path, model: nn.Module, manifest: Collection, settings: Training, seed: int, **card: Any
 ) -> None:
     write_tensors(folder / WEIGHTS, model.state_dict())
     seen = [photo for photo in manifest.photos if photo.split != TEST]
-    write_tensors(folder / SEEN, {"keys": torch.tensor(sorted({short_key(photo.key) for photo in seen}))})
+    keys = {short_key(photo.key) for photo in seen}
+    if settings.start_from and (start := Path(settings.start_from.path)).is_dir():
+        keys |= seen_keys(start)
+    write_tensors(folder / SEEN, {"keys": torch.tensor(sorted(keys))})
     hashes = {
         **{name: file_hash(folder / name) for name in (WEIGHTS, SEEN)},
         "data": hashlib.sha256(repr(seen).encode()).hexdigest(),

@@ -48,7 +48,8 @@ def _carry_classes(saved: Tensor, fresh: Tensor, saved_classes: list[str], class
             for index, name in enumerate(classes):
                 if name in saved_classes:
                     new[background + index] = old[background + saved_classes.index(name)]
-            return new.flatten(0, 1)
+            carried: Tensor = new.flatten(0, 1)
+            return carried
     return fresh
 
 

@@ -13,8 +13,16 @@ from phytoscope.trunks.names import INCEPTION_V2, is_transformer
 from phytoscope.trunks.transformer import TransformerTrunk
 
 
-def build_trunk(name: str, canvas: Canvas, pretrained: bool, *, dilated: bool = False, for_ssd: bool = False) -> Trunk:
-    """With `dilated`, a ResNet's last stage keeps stride 16."""
+def build_trunk(
+    name: str,
+    canvas: Canvas,
+    pretrained: bool,
+    *,
+    dilated: bool = False,
+    for_ssd: bool = False,
+    last_only: bool = False,
+) -> Trunk:
+    """With `dilated`, a ResNet's last stage keeps stride 16; with `last_only`, a ViT shows just its last block."""
     if name == INCEPTION_V2:
         return ConvolutionalTrunk(inception_v2_stages(early_stride_16=for_ssd), (0.5,) * 3, (0.5,) * 3)
 
@@ -36,11 +44,11 @@ def build_trunk(name: str, canvas: Canvas, pretrained: bool, *, dilated: bool = 
             "To train from random weights, set detector.pretrained=false or classifier.pretrained=false."
         ) from error
 
-    published = timm.data.resolve_model_data_config(network)  # type: ignore[attr-defined]
+    published = timm.data.resolve_model_data_config(network)  # type: ignore[attr-defined,no-untyped-call]
     mean, deviation = published["mean"], published["std"]
     try:
         if isinstance(network, VisionTransformer):
-            trunk: Trunk = TransformerTrunk(network, mean, deviation)
+            trunk: Trunk = TransformerTrunk(network, mean, deviation, last_only)
         else:
             trunk = ConvolutionalTrunk(stages_of(network), mean, deviation)
         with torch.no_grad():

@@ -11,9 +11,10 @@ from phytoscope.trunks.base import Features, Trunk
 class TransformerTrunk(Trunk):
     """Each block is a stage. Its one map joins two depths, as the last block alone forgets edges and texture."""
 
-    def __init__(self, network: Any, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+    def __init__(self, network: Any, mean: tuple[float, ...], deviation: tuple[float, ...], last_only: bool) -> None:
         super().__init__(mean, deviation)
         self.network = network
+        self.quarters = (4,) if last_only else (1, 2, 3, 4)
 
     def stage_modules(self) -> list[nn.Module]:
         first, *later = self.network.blocks
@@ -28,7 +29,7 @@ class TransformerTrunk(Trunk):
         depth = len(self.network.blocks)
         taps = self.network.forward_intermediates(
             self.normalise(images),
-            [depth * quarter // 4 - 1 for quarter in (1, 2, 3, 4)],
+            [depth * quarter // 4 - 1 for quarter in self.quarters],
             norm=True,
             return_prefix_tokens=True,
             intermediates_only=True,

@@ -1,0 +1,11 @@
+# @package _global_
+# A classifier of leaves photographed on a plain backdrop, trained to cope with fields. See docs/apple-paper.md.
+defaults:
+  - override /detector: none
+  - override /classifier: pretrained
+  - override /synthesis: none
+
+classifier:
+  features: last
+  views: 2
+  augmentation: { background: 0.9, zoom: 0.2, shift: 0.05, colour: 0.3 }
