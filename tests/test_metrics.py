@@ -104,10 +104,10 @@ def test_a_weighted_resample_scores_like_the_photos_repeated(monkeypatch):
         return picked._replace(photo=np.repeat(np.arange(12), list(map(len, rows))))
 
     expected = score_detections(repeated(found), repeated(truths), np.arange(12), 4).overall
-    monkeypatch.setattr("phytoscope.metrics.detection.resample", lambda _: weights)
+    monkeypatch.setattr("phytoscope.metrics.detection.resample", lambda _: weights[:, ::-1])
     actual = score_detections(found, truths, np.arange(12), 4).overall
     for name in ("map50_voc11", "map50", "map50_95"):
-        assert actual[f"{name}_low"] == pytest.approx(expected[name])
+        assert actual[name] == pytest.approx(expected[name])
 
 
 def test_threshold_mistakes_and_curve():

@@ -124,9 +124,9 @@ class Learner:
         )
         curve = fit(model, [Objective(self._losses, optimizer)], batches, plan, check if len(held_out) else None)
         model.load_state_dict(best, strict=False)
-        for point in curve:
-            if merits and point["epoch"] >= 1:
-                point["validation_accuracy"] = round(merits[int(point["epoch"]) - 1][0], 5)
+        for point in curve if merits else ():  # DVC plots only points that all have the same keys
+            done = int(point["step"] or 0) // batches.per_epoch
+            point["validation_accuracy"] = round(merits[done - 1][0], 5) if done else None
         return Fit(curve, logits_by_epoch, merits.index(max(merits)) + 1 if best else stop, {})
 
     def cross_validate(self) -> tuple[int, dict[str, Tensor]]:

@@ -105,5 +105,5 @@ def evaluate(
     name = "map50_voc11" if kind == "detector" else "accuracy"
     print(
         f"{name} {headline[name]} (95% interval {headline[f'{name}_low']} to {headline[f'{name}_high']}) on "
-        f"{len(photos)} test photos of {headline['data']}{', against derived boxes' if 'boxes' in headline else ''}."
+        f"{len(photos)} test photos. Data: {headline['data']}{', with derived boxes' if 'boxes' in headline else ''}."
     )

@@ -8,7 +8,6 @@ from scipy import sparse
 from torchmetrics.functional.classification import multiclass_calibration_error, multiclass_confusion_matrix
 
 from phytoscope.metrics.bootstrap import Floats, Integers, mean_of_known, ratio, resample, with_interval
-from phytoscope.metrics.repeats import Z
 
 
 @dataclass(frozen=True)
@@ -16,14 +15,6 @@ class ClassScores:
     overall: dict[str, float]
     per_class: dict[str, Floats]  # NaN where a class has no photos
     confusion: Integers  # (actual, predicted)
-
-
-def wilson(share: float, count: int) -> tuple[float, float]:
-    centre, spread = (
-        share + Z**2 / (2 * count),
-        Z * np.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2)),
-    )
-    return max(0, (centre - spread) / (1 + Z**2 / count)), min(1, (centre + spread) / (1 + Z**2 / count))
 
 
 def score_classes(actual: Integers, predicted: Integers, groups: Integers, classes: int) -> ClassScores:
@@ -40,10 +31,8 @@ def score_classes(actual: Integers, predicted: Integers, groups: Integers, class
         totals(predicted, ones),
     )
     f1 = np.where(present > 0, ratio(2 * right, present + named), np.nan)
-    overall = with_interval("accuracy", right.sum(0) / present.sum(0)) | with_interval("macro_f1", mean_of_known(f1))
-    # With no mistakes to resample, a bootstrap would claim certainty.
-    low, high = wilson(overall["accuracy"], len(actual))
-    overall.update(accuracy_low=min(overall["accuracy_low"], low), accuracy_high=max(overall["accuracy_high"], high))
+    overall = with_interval("accuracy", right.sum(0) / present.sum(0), len(actual))
+    overall |= with_interval("macro_f1", mean_of_known(f1), len(actual))
 
     confusion = multiclass_confusion_matrix(torch.tensor(predicted), torch.tensor(actual), classes).numpy()
     others = len(actual) - confusion.sum(1)

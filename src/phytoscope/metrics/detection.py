@@ -58,7 +58,7 @@ def score_detections(found: Found, truths: Truths, photo_groups: Integers, class
 
     overall, per_class = {}, {}
     for name, values in zip(("ap50_voc11", "ap50", "ap50_95"), np.swapaxes(rows, 0, 1), strict=True):
-        overall.update(with_interval(f"m{name}", mean_of_known(values)))
+        overall.update(with_interval(f"m{name}", mean_of_known(values), max(1, int((~truths.ignore).sum()))))
         per_class[name] = values[:, 0]
     return DetectionScores(overall, per_class)
 

@@ -41,7 +41,7 @@ class Files:
         if not curve:
             return []
         keys = [key for key in curve[-1] if key not in ("step", "epoch", "loss")]
-        series = {key: [(point["epoch"], point[key]) for point in curve if key in point] for key in keys}
+        series = {key: [(point["epoch"], point[key]) for point in curve if point[key] is not None] for key in keys}
         accuracy = series.pop("validation_accuracy", None)
         figures = [self.figure(f"{name}_loss", charts.lines(series, "Epoch", "Training loss"))]
         if accuracy:

@@ -19,7 +19,7 @@ from phytoscope.training.optimizers import rate_share
 from phytoscope.training.settings import Optimization
 
 CURVE_POINTS = 50
-Curve = list[dict[str, float]]
+Curve = list[dict[str, float | None]]
 
 
 @dataclass(frozen=True)
