@@ -26,7 +26,8 @@ from phytoscope.detection.boxes import (
 )
 from phytoscope.detection.settings import DetectorSettings
 from phytoscope.detection.sizing import size_up
-from phytoscope.store import Box, Photo, read_collection
+from phytoscope.store import Box, Collection, Photo, read_collection
+from phytoscope.training.saving import save_model
 from phytoscope.training.settings import Start
 from phytoscope.training.transfer import start_from
 from phytoscope.trunks.build import build_trunk
@@ -225,3 +226,20 @@ def test_a_fine_tuned_model_is_not_scored_on_what_its_start_learned_from(trained
         for each in (trained, tmp_path)
     )
     assert {row["file"] for row in read(tmp_path / "build/predictions/detector.json")} == old & new != new
+
+
+@pytest.mark.parametrize(
+    ("overrides", "layer", "order"),
+    [
+        ({"use.detector": "rfcn"}, "per_class_and_background.weight", [0, 3, 1, 2]),
+        ({"use.detector": "ssd", "detector.trunk": "vit_tiny_patch16_224"}, "per_class.0.weight", [2, 0, 1]),
+    ],
+)
+def test_start_from_follows_reordered_classes_and_a_new_image_size(tmp_path, overrides, layer, order):
+    settings = settings_for(TINY | overrides)
+    old, new = (build_detector(settings, 3, canvas, False) for canvas in (Canvas(64, 32), Canvas(96, 96)))
+    save_model(
+        tmp_path, old, Collection([], list("abc")), settings, 0, kind="detector", architecture={}, canvas=old.canvas
+    )
+    start_from(new, Start(path=str(tmp_path), sha256=""), list("cab"))
+    assert new.get_parameter(layer).equal(old.get_parameter(layer).unflatten(0, (len(order), -1))[order].flatten(0, 1))

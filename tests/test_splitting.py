@@ -94,6 +94,13 @@ def test_too_little_says_what_is_needed(tmp_path, counts, message):
         run_split(tmp_path, photos_of(**counts))
 
 
+def test_a_few_boxes_cost_only_the_detector(tmp_path):
+    boxed = photo("boxed", "a", boxes=(Box("a", (0, 0, 5, 5)),))
+    assert run_split(tmp_path, [*photos_of(a=10, b=10), boxed]).classes == ["a", "b"]
+    detector = read_collection(tmp_path / "detector.parquet")
+    assert not detector.classes and "The detector would have no" in detector.no_boxes_reason
+
+
 def test_what_each_model_learns_from():
     rust, scab = (Box(label, (0, 0, 5, 5)) for label in ("rust", "scab"))
     simple = [photo(1, boxes=(rust, rust)), photo(2, boxes=(scab,)), photo(3, boxes=())]

@@ -1,6 +1,7 @@
 """The `phytoscope` command."""
 
 import argparse
+import io
 import os
 import pkgutil
 import sys
@@ -22,6 +23,8 @@ def main(argv: list[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot hold every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = arguments.run(arguments)
     except BrokenPipeError:  # as under `| head`

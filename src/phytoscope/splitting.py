@@ -163,34 +163,43 @@ def classifier_manifest(collection: Collection) -> Collection:
     return Collection(photos, sorted({label for photo in photos for label in _classes(photo)}), provenance)
 
 
-def _require_enough(manifest: Collection, model: str, settings: SplitSettings) -> None:
+def _shortage(manifest: Collection, model: str, settings: SplitSettings) -> str | None:
     present = {photo.split for photo in manifest.photos if _classes(photo)}
     if settings.folds and model == "classifier":
         present.add(VALIDATION)
-    if empty := [split for split in SPLITS if split not in present]:
-        raise UserError(
-            f"The {model} would have no {' or '.join(empty)} photos: its {len(manifest.photos)} photos form "
-            f"{len(_grouped(manifest.photos))} groups, and a class needs {FEWEST_GROUPS} (copies, and photos "
-            "that groups.csv ties together, count as one). Add photos, 20 or more of each class if you can, "
-            "or set split.keep_given=false if the folder's own split is the cause."
+    if not (empty := [split for split in SPLITS if split not in present]):
+        return None
+    return (
+        f"The {model} would have no {' or '.join(empty)} photos: its {len(manifest.photos)} photos form "
+        f"{len(_grouped(manifest.photos))} groups, and a class needs {FEWEST_GROUPS} (copies, and photos "
+        "that groups.csv ties together, count as one). Add photos, 20 or more of each class if you can, "
+        "or set split.keep_given=false if the folder's own split is the cause."
+    )
+
+
+def manifests(collection: Collection, settings: SplitSettings) -> tuple[Collection, Collection]:
+    """The detector's and the classifier's. Too few boxes cost only the detector, where a classifier can train."""
+    detector, classifier = detector_manifest(collection), classifier_manifest(collection)
+    few_boxes = _shortage(detector, "detector", settings) if detector.classes else None
+    if len(classifier.classes) > 1:
+        obstacle = _shortage(classifier, "classifier", settings)
+    elif detector.classes and not detector.provenance.derived_boxes:
+        obstacle = few_boxes
+    else:
+        obstacle = (
+            f"The photos have {len(classifier.classes)} class and no drawn boxes, so there is nothing to learn. "
+            "Sort them into a folder per class, two or more (healthy is a class), or draw boxes on them."
         )
+    if obstacle:
+        raise UserError(obstacle)
+    return Collection([], [], detector.provenance, few_boxes) if few_boxes else detector, classifier
 
 
 def split(annotations: Path, settings: SplitSettings, out: Path, metrics: Path) -> None:
     collection = read_collection(annotations)
     photos, dropped = assign(collection.photos, settings)
     collection = replace(collection, photos=photos)
-    detector, classifier = detector_manifest(collection), classifier_manifest(collection)
-    if detector.classes and (len(classifier.classes) > 1 or not detector.provenance.derived_boxes):
-        _require_enough(detector, "detector", settings)
-    elif len(classifier.classes) < 2:
-        raise UserError(
-            f"The photos have {len(classifier.classes)} class and no drawn boxes, so there is nothing to learn. "
-            "Sort them into a folder per class, two or more (healthy is a class), or draw boxes on them."
-        )
-    if len(classifier.classes) > 1:
-        _require_enough(classifier, "classifier", settings)
-
+    detector, classifier = manifests(collection, settings)
     for name, manifest in {"all": collection, "detector": detector, "classifier": classifier}.items():
         write_collection(out / f"{name}.parquet", manifest)
     write_json(out / "dropped.json", [{"file": photo.file, "group": photo.group} for photo in dropped])

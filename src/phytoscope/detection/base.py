@@ -25,7 +25,10 @@ class Detections(NamedTuple):
 
 
 class Detector(nn.Module):
-    """A layer whose outputs go class by class has `per_class` in its name, so that `start_from` can match them."""
+    """A layer whose outputs go class by class has `per_class` in its name, and `background` too if that comes first.
+
+    `start_from` matches their classes by it.
+    """
 
     capturable = True
 

@@ -19,7 +19,7 @@ class Model(TwoStageDetector):
         super().__init__(build_trunk(architecture.trunk, canvas, pretrained), architecture, canvas)
         with torch.no_grad():
             channels = self.describe(self.probe.maps[0], torch.zeros(1, 1, 4)).shape[2]
-        self.per_class = small_start(nn.Linear(channels, 1 + classes), 0.01)
+        self.per_class_and_background = small_start(nn.Linear(channels, 1 + classes), 0.01)
         self.per_class_codes = small_start(nn.Linear(channels, 4 * classes), 0.001)
 
     def features(self, images: Tensor) -> Features:
@@ -37,4 +37,6 @@ class Model(TwoStageDetector):
 
     def score_regions(self, features: Features, regions: Tensor) -> tuple[Tensor, Tensor]:
         described = self.describe(features.maps[0], regions)
-        return self.per_class(described).float(), self.per_class_codes(described).float().unflatten(2, (-1, 4))
+        return self.per_class_and_background(described).float(), self.per_class_codes(described).float().unflatten(
+            2, (-1, 4)
+        )

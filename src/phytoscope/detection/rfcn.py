@@ -28,7 +28,7 @@ class Model(TwoStageDetector):
         super().__init__(build_trunk(architecture.trunk, canvas, pretrained, dilated=True), architecture, canvas)
         channels, reduced = self.probe.maps[1].shape[1], 2 * architecture.width
         self.reduce = nn.Sequential(nn.Conv2d(channels, reduced, 1), nn.ReLU(inplace=True))
-        self.per_class = small_start(nn.Conv2d(reduced, (1 + classes) * BINS**2, 1), 0.01)
+        self.per_class_and_background = small_start(nn.Conv2d(reduced, (1 + classes) * BINS**2, 1), 0.01)
         self.per_class_codes = small_start(nn.Conv2d(reduced, 4 * classes * BINS**2, 1), 0.001)
 
     def features(self, images: Tensor) -> Features:
@@ -38,5 +38,5 @@ class Model(TwoStageDetector):
     def score_regions(self, features: Features, regions: Tensor) -> tuple[Tensor, Tensor]:
         reduced = self.reduce(features.maps[1])
         cells = self.on_map(regions, reduced)
-        logits, codes = vote(self.per_class(reduced), cells), vote(self.per_class_codes(reduced), cells)
+        logits, codes = vote(self.per_class_and_background(reduced), cells), vote(self.per_class_codes(reduced), cells)
         return logits.unflatten(0, regions.shape[:2]), codes.view(*regions.shape[:2], -1, 4)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.layers import resample_abs_pos_embed  # type: ignore[attr-defined]
@@ -39,18 +40,11 @@ def rated_parameters(model: nn.Module, trunk: Trunk | None, settings: Training) 
 
 
 def _carry_classes(saved: Tensor, fresh: Tensor, saved_classes: list[str], classes: list[str]) -> Tensor:
-    """A layer whose rows repeat once per class, after any for the background, with known classes carried over."""
-    for background in (0, 1):
-        repeats, remainder = divmod(len(fresh), len(classes) + background)
-        if not remainder and saved.shape == (repeats * (len(saved_classes) + background), *fresh.shape[1:]):
-            old, new = saved.unflatten(0, (-1, repeats)), fresh.clone().unflatten(0, (-1, repeats))
-            new[:background] = old[:background]
-            for index, name in enumerate(classes):
-                if name in saved_classes:
-                    new[background + index] = old[background + saved_classes.index(name)]
-            carried: Tensor = new.flatten(0, 1)
-            return carried
-    return fresh
+    """A layer with an equal share of rows for each class, in which known classes keep what they learned."""
+    if saved.shape != (len(fresh) // len(classes) * len(saved_classes), *fresh.shape[1:]):
+        return fresh
+    known = dict(zip(saved_classes, saved.chunk(len(saved_classes)), strict=True))
+    return torch.cat([known.get(name, rows) for name, rows in zip(classes, fresh.chunk(len(classes)), strict=True)])
 
 
 def start_from(model: nn.Module, start: Start, classes: list[str]) -> None:
@@ -74,7 +68,8 @@ def start_from(model: nn.Module, start: Start, classes: list[str]) -> None:
         if value is not None and name.endswith("pos_embed"):
             state[name] = _resample_positions(value, model, card.canvas if path.is_dir() else None)
         elif value is not None and "per_class" in name and value.dim():
-            state[name] = _carry_classes(value, fresh, saved_classes, classes)
+            background = [""] * ("background" in name)
+            state[name] = _carry_classes(value, fresh, background + saved_classes, background + classes)
         elif value is not None and value.shape == fresh.shape:
             state[name] = value
         elif name.startswith("trunk.") and name not in ("trunk.mean", "trunk.deviation"):
