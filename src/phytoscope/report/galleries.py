@@ -38,13 +38,16 @@ class Galleries:
         return Image.fromarray(cut_out(self._pixels[self._photos[file].key], file, THUMBNAIL, [region])[0])
 
     def disagreements(self, rows: Iterable[dict[str, Any]]) -> list[Picture]:
+        firsts: dict[str, dict[str, Any]] = {}
+        for row in rows:  # one crowded photo would fill the gallery
+            firsts.setdefault(row["file"], row)
         return [
             Picture(
                 data_url(self._cut(row["file"], row["region"])),
                 f"Labelled {row['actual']}, taken for {row['label']} ({row['confidence']:.0%})",
                 row["file"],
             )
-            for row in list(rows)[:SHOWN]
+            for row in list(firsts.values())[:SHOWN]
         ]
 
     def mistakes(self) -> list[dict[str, Any]]:
