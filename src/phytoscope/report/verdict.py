@@ -57,10 +57,9 @@ def _model_doubts(result: Result) -> list[str]:
 
 
 def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> list[str]:
-    found: list[str] = [
-        "These leaves were drawn by code. The scores show that the pipeline works, and nothing about plants."
-    ]
-    found = found * photos.provenance.drawn + audit["warnings"]
+    found: list[str] = [*audit["warnings"]]
+    if photos.provenance.drawn:
+        found.insert(0, "These leaves were drawn by code. The scores show that the pipeline works, and no more.")
     if any("boxes" in result.test for result in results):
         found.append(
             "Nobody drew the boxes: they were derived from the pixels, so the detector is scored against a guess."
