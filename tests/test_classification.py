@@ -17,6 +17,7 @@ from phytoscope.store import Pixels, read_collection
 from phytoscope.synthesis import quality, synthesize
 from phytoscope.synthesis.dcgan import Dcgan
 from phytoscope.training.images import decode_labelled
+from phytoscope.trunks.build import build_trunk
 
 
 def classifier(name, classes=4):
@@ -226,3 +227,16 @@ def test_the_papers_protocol_has_its_own_names_and_saves_no_model(prepared, monk
     assert figures["mixed_test_synthetic_share"] == pytest.approx(272 / 300, abs=0.08)
     assert "accuracy" not in figures
     assert not (prepared / "models").exists()
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "vit_tiny_patch16_224"])
+def test_a_heat_map_adds_up_to_what_the_patches_give_the_answer(name):
+    torch.manual_seed(0)
+    trunk = build_trunk(name, Canvas(64, 64), pretrained=False, last_only=True).eval()
+    maps, summary = trunk(torch.rand(2, 3, 64, 64))
+    weights = torch.randn_like(summary)
+    if name.startswith("vit"):
+        weights[:, :192] = 0  # the class token belongs to no patch
+    torch.testing.assert_close(
+        trunk.evidence(maps[-1], weights).mean((1, 2)), (summary * weights).sum(1), atol=1e-3, rtol=1e-3
+    )

@@ -49,5 +49,4 @@ class Pretrained(Classifier):
         outputs = self.judge(summary)
         variance = self.standardise.get_buffer("running_var")
         weights = (self.per_class.weight - self.per_class.weight.mean(0)) / (variance + self.standardise.eps).sqrt()
-        winning = weights[outputs["logits"].argmax(1), -maps[-1].shape[1] :]
-        return {**outputs, "heat": (maps[-1] * winning[..., None, None]).sum(1)}
+        return {**outputs, "heat": self.trunk.evidence(maps[-1], weights[outputs["logits"].argmax(1)])}

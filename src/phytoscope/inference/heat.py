@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from phytoscope.inference.model import Model, Outputs
 
 GRID = 6
+HOT_SHARE = 0.25  # of the cells; any more, and noise colours the background
 
 
 def _by_covering(model: Model, image: NDArray[np.uint8], logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -21,6 +22,6 @@ def _by_covering(model: Model, image: NDArray[np.uint8], logits: NDArray[np.floa
 def heat_map(model: Model, image: NDArray[np.uint8], outputs: Outputs) -> list[list[float]]:
     """Rows of values from 0 to 1, given the model's outputs for this one image."""
     evidence = outputs["heat"] if "heat" in outputs else _by_covering(model, image, outputs["logits"])
-    above = (evidence.astype(float) - np.median(evidence)).clip(0)
+    above = (evidence.astype(float) - np.quantile(evidence, 1 - HOT_SHARE)).clip(0)
     heat: list[list[float]] = (above / max(above.max(), 1e-12)).round(2).tolist()
     return heat

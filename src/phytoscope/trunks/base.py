@@ -30,6 +30,10 @@ class Trunk(nn.Module):
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.deviation
 
+    def evidence(self, last_map: Tensor, weights: Tensor) -> Tensor:
+        """(photos, rows, columns): what each cell gives to the summary's product with `weights` (photos, channels)."""
+        return (last_map * weights[:, -last_map.shape[1] :, None, None]).sum(1)
+
     def freeze(self, stages: int, norms: bool = False) -> None:
         """Stop the first `stages` from learning, and with `norms` every BatchNorm too."""
         self.frozen_stages = stages

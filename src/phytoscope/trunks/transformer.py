@@ -25,6 +25,11 @@ class TransformerTrunk(Trunk):
         for embedding in self.network.parameters(recurse=False):
             embedding.requires_grad_(not stages)
 
+    def evidence(self, last_map: Tensor, weights: Tensor) -> Tensor:
+        squares = (last_map - last_map.mean((2, 3), keepdim=True)).square()
+        shares_of_spread = squares / (squares.mean((2, 3), keepdim=True) + 1e-6).sqrt()
+        return super().evidence(last_map, weights) + super().evidence(shares_of_spread, weights.chunk(3, 1)[1])
+
     def forward(self, images: Tensor) -> Features:
         depth = len(self.network.blocks)
         taps = self.network.forward_intermediates(
