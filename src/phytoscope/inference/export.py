@@ -27,7 +27,8 @@ def _export_one(folder: Path, card: Card, out: Path) -> None:
     module = load_module(folder, card).to(memory_format=torch.contiguous_format)
     image = torch.zeros(1, card.canvas.height, card.canvas.width, 3, dtype=torch.uint8)
     out.mkdir()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for logger in ("torch.onnx", "onnx_ir"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*LeafSpec|.*create_unbacked_symint")  # within PyTorch and torchvision
         program = torch.onnx.export(
