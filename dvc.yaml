@@ -10,6 +10,10 @@ stages:
       - conf
       - ${start_from}
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/methods.py
+      - src/phytoscope/holdout.py
+      - src/phytoscope/text.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -36,6 +40,9 @@ stages:
       - requirements.txt
       - data
       - src/phytoscope/errors.py
+      - src/phytoscope/outputs.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/text.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -55,6 +62,9 @@ stages:
       - requirements.txt
       - build/download
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/canvas.py
+      - src/phytoscope/tiling.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -79,6 +89,8 @@ stages:
       - requirements.txt
       - build/store/annotations.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/holdout.py
+      - src/phytoscope/text.py
       - src/phytoscope/resolved.py
       - src/phytoscope/store.py
       - src/phytoscope/outputs.py
@@ -89,6 +101,7 @@ stages:
       - build/splits/all.parquet
       - build/splits/detector.parquet
       - build/splits/classifier.parquet
+      - build/splits/metadata.json
       - build/splits/dropped.json
     metrics:
       - metrics/split.json: { cache: false }
@@ -101,6 +114,7 @@ stages:
       - build/store/pixels.arrow
       - build/splits/classifier.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -128,6 +142,9 @@ stages:
       - build/store/pixels.arrow
       - build/splits/detector.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/methods.py
+      - src/phytoscope/tiling.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -154,6 +171,8 @@ stages:
       - build/splits/classifier.parquet
       - build/synthetic
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/methods.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
       - src/phytoscope/store.py
@@ -182,8 +201,12 @@ stages:
         - requirements.txt
         - build/store/pixels.arrow
         - build/splits/${key}.parquet
+        - build/splits/metadata.json
         - build/trained/${key}
         - src/phytoscope/errors.py
+        - src/phytoscope/exif.py
+        - src/phytoscope/methods.py
+        - src/phytoscope/tiling.py
         - src/phytoscope/resolved.py
         - src/phytoscope/progress.py
         - src/phytoscope/store.py
@@ -199,6 +222,7 @@ stages:
         - src/phytoscope/${item.package}
       outs:
         - models/${key}
+        - build/resampled/validation-${key}.json
       metrics:
         - metrics/validation/${key}.json: { cache: false }
 
@@ -213,8 +237,13 @@ stages:
         - requirements.txt
         - build/store/pixels.arrow
         - build/splits/${key}.parquet
+        - build/splits/metadata.json
         - models/${key}
         - src/phytoscope/errors.py
+        - src/phytoscope/exif.py
+        - src/phytoscope/methods.py
+        - src/phytoscope/tiling.py
+        - src/phytoscope/text.py
         - src/phytoscope/resolved.py
         - src/phytoscope/progress.py
         - src/phytoscope/store.py
@@ -230,6 +259,8 @@ stages:
         - src/phytoscope/${item.package}
       outs:
         - build/predictions/${key}.json
+        - build/predictions/${key}.csv
+        - build/resampled/test-${key}.json
       metrics:
         - metrics/${key}.json: { cache: false }
       plots:
@@ -273,6 +304,8 @@ stages:
       - plots/classifier/curve.json
       - plots/classifier/per_class.json
       - src/phytoscope/errors.py
+      - src/phytoscope/exif.py
+      - src/phytoscope/tiling.py
       - src/phytoscope/resolved.py
       - src/phytoscope/store.py
       - src/phytoscope/outputs.py

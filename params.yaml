@@ -18,6 +18,7 @@ split:
   validation: null
   test: null
   keep_given: null
+  holdout: null # a metadata column, such as farm
   folds: null
 
 detector:

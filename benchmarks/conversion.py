@@ -2,12 +2,13 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -73,6 +74,15 @@ def draw_large(folder: Path, number: int) -> None:
     image.save(folder / f"class {number % CLASSES}" / f"{number}.jpg", quality=92, exif=exif)
 
 
+def draw_folder(folder: Path, draw: Callable[[Path, int], None], count: int, flat: bool = False) -> None:
+    for number in range(CLASSES):
+        (folder / f"class {number}").mkdir(parents=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(partial(draw, folder), range(count)))
+    for photo in list(folder.glob("*/*")) if flat else ():
+        photo.rename(folder / photo.name)
+
+
 def watch(command: list[str]) -> tuple[float, float, int]:
     """Wall seconds, and the CPU seconds and peak resident bytes of a process with its children."""
     start, peak, cpu = time.perf_counter(), 0, {}
@@ -91,10 +101,7 @@ def watch(command: list[str]) -> tuple[float, float, int]:
 def measure(draw: Callable[[Path, int], None], count: int, size: str, workers: int) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         photos, out = Path(scratch, "photos"), Path(scratch, "out")
-        for number in range(CLASSES):
-            (photos / f"class {number}").mkdir(parents=True)
-        with ProcessPoolExecutor(workers) as pool:
-            list(pool.map(partial(draw, photos), range(count), chunksize=16))
+        draw_folder(photos, draw, count)
         kilobytes = sum(path.stat().st_size for path in photos.rglob("*.jpg")) / count / 1000
         wall, cpu, peak = watch([sys.executable, "-c", STAGE, str(photos), str(out), str(workers)])
         found = [

@@ -13,7 +13,7 @@ from phytoscope.detection.train import losses_on_photos
 from phytoscope.template import TEMPLATE
 from phytoscope.training.batches import Batches
 from phytoscope.training.hardware import Hardware, choose_hardware
-from phytoscope.training.loop import Objective, Plan, fit
+from phytoscope.training.loop import Check, Objective, Plan, fit
 from phytoscope.training.optimizers import build_optimizer
 from phytoscope.training.transfer import rated_parameters
 
@@ -40,8 +40,14 @@ def photos_per_second(hardware: Hardware, capture: bool, steps_per_epoch: int) -
 
     optimizer = build_optimizer(rated_parameters(model, None, settings), settings)
     plan = Plan("detector", settings, hardware, 0, EPOCHS * steps_per_epoch, capture=capture)
-    batches = Batches(examples, torch.arange(count), BATCH, 0, hardware.device)
-    fit(model, [Objective(losses_on_photos(model, settings.augmentation), optimizer)], batches, plan, note_time)
+    batches = Batches(examples, torch.arange(count), BATCH, 0, hardware)
+    fit(
+        model,
+        [Objective(losses_on_photos(model, settings.augmentation), optimizer)],
+        batches,
+        plan,
+        Check(note_time, {}),
+    )
     return count * (EPOCHS - 1) / (ends[-1] - ends[0])
 
 

@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 pretrained: true
-frozen_stages: auto # a number, all, or auto: all of a transformer and the first half of any other trunk
+frozen_stages: auto # a number, all, or auto: the first half of a convolutional trunk, and all of any other
 frozen_norm: false
 trunk_rate: auto # the trunk's share of the learning rate
 layer_decay: auto # each earlier stage's share of the next one's rate

@@ -20,8 +20,11 @@ split:
   validation: 0.2
   test: 0.1
   keep_given: true # keep the train/validation/test split that a folder already has
+  holdout: null # a metadata column, such as farm: test on values of it that training never saw
+  held_out: [] # which of its values; by default the seed picks
   folds: 0 # cross-validation of the classifier, inside the training photos
 
 runtime: # no stage tracks these
   workers: 0 # threads that decode photos; 0 is one per core
   device: auto # or cpu, cuda, cuda:1
+  checkpoint_seconds: 30

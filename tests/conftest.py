@@ -1,8 +1,15 @@
+import os
 import shutil
 import zipfile
 
 import pytest
-from workspaces import EVERYTHING, PREPARE, build
+from pipelines import commit, drawn_photos, run
+from workspaces import EVERYTHING, PREPARE, TINY, build
+
+from phytoscope.workspace import init
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that outnumber the cores spend their time waiting for each other
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def pytest_runtest_setup(item):
@@ -22,6 +29,22 @@ def _prepared(tmp_path_factory):
 def prepared(_prepared, tmp_path):
     """A workspace of 40 drawn photos, converted and split."""
     return shutil.copytree(_prepared, tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def _workspace(tmp_path_factory):
+    base = tmp_path_factory.mktemp("workspace")
+    settings = TINY | {"use.budget": "quick", "use.detector": "none", "classifier.min_steps": 20}
+    init(base / "w", drawn_photos(base / "photos", 40), [f"{key}={value}" for key, value in settings.items()])
+    run(base / "w", "dvc", "repro")
+    commit(base / "w")
+    return base / "w"
+
+
+@pytest.fixture
+def workspace(_workspace, tmp_path):
+    """A git and DVC workspace as `init` makes it, with a small classifier trained and committed."""
+    return shutil.copytree(_workspace, tmp_path / "w")
 
 
 @pytest.fixture(scope="session")

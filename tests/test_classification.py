@@ -10,7 +10,7 @@ from phytoscope.canvas import Canvas
 from phytoscope.classification import descriptors, learner, segmentation
 from phytoscope.classification.base import build_classifier
 from phytoscope.classification.dcnn import Attention
-from phytoscope.classification.examples import HELD_OUT, REAL, SYNTHETIC
+from phytoscope.classification.examples import HELD_OUT, REAL, SYNTHETIC, Examples
 from phytoscope.classification.settings import ClassifierSettings
 from phytoscope.configuration.compose import resolve
 from phytoscope.store import Pixels, read_collection
@@ -179,9 +179,9 @@ def test_no_held_out_photo_is_learned_from_and_no_synthetic_image_is_scored(tmp_
         generators.append(contents(examples["images"][rows]))
         return train_generator(examples, rows, *others)
 
-    def spy_on_fit(self, rows, held_out, epoch=None):
-        fits.append((self.examples[rows], self.examples[held_out]))
-        return fit(self, rows, held_out, epoch)
+    def spy_on_fit(self, rows, held_out, epoch=None, **options):
+        fits.append([Examples(*(column[each] for column in vars(self.examples).values())) for each in (rows, held_out)])
+        return fit(self, rows, held_out, epoch, **options)
 
     monkeypatch.setattr(synthesize, "train_generator", spy_on_generator)
     monkeypatch.setattr(learner.Learner, "fit", spy_on_fit)

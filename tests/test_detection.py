@@ -25,7 +25,7 @@ from phytoscope.detection.boxes import (
     suppress,
 )
 from phytoscope.detection.settings import DetectorSettings
-from phytoscope.detection.sizing import size_up
+from phytoscope.detection.sizing import choose_canvas, choose_head
 from phytoscope.store import Box, Collection, Photo, read_collection
 from phytoscope.training.saving import save_model
 from phytoscope.training.settings import Start
@@ -146,13 +146,15 @@ def test_dense_averages_over_a_box_and_serves_one_smaller_than_a_cell():
 
 
 def test_auto_size_follows_the_photos_and_their_boxes():
-    def sized(width, height, side, count):
-        photos = [Photo("a", "a", width, height, "a", boxes=(Box("x", (0, 0, side, side)),) * count)]
-        canvas, architecture = size_up(photos, settings_for({}))
-        return canvas, architecture.fine_level, architecture.max_detections
+    def sized(width, height, side):
+        photos = [Photo("a", "a", width, height, "a", boxes=(Box("x", (0, 0, side, side)),))]
+        return choose_canvas(photos, settings_for({}))
 
-    assert sized(256, 256, 200, 1) == ((140, 140), False, 100)
-    assert sized(1600, 400, 16, 80) == ((770, 252), True, 160)
+    assert sized(256, 256, 200) == ((140, 140), None)
+    assert sized(1600, 400, 16) == ((770, 252), None)
+    assert sized(4000, 4000, 22) == ((224, 224), 2000)
+    heads = choose_head(settings_for({}), 22, 1), choose_head(settings_for({}), 9, 80)
+    assert [(head.fine_level, head.max_detections) for head in heads] == [(False, 100), (True, 160)]
 
 
 def test_start_from_carries_classes_by_name(trained, tmp_path):

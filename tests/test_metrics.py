@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy import special, stats
@@ -8,7 +9,7 @@ from sklearn import metrics as reference
 from phytoscope.comparison.paired import paired_rows
 from phytoscope.evaluation.calibration import box_slope_and_offset, class_slope
 from phytoscope.metrics.bootstrap import resample
-from phytoscope.metrics.classification import score_classes
+from phytoscope.metrics.classification import calibration_error, score_classes
 from phytoscope.metrics.detection import best_threshold, mistakes_per_photo, pooled_curve, score_detections
 from phytoscope.metrics.matching import Found, Truths
 from phytoscope.metrics.repeats import mean_intervals
@@ -152,11 +153,20 @@ def test_intervals_over_folds_and_paired_seeds():
     ours = mean_intervals(before)
     assert (ours["z_low"], ours["z_high"]) == pytest.approx(stats.norm.interval(0.95, 0.7, stats.sem(before)))
     assert (ours["t_low"], ours["t_high"]) == pytest.approx(stats.t.interval(0.95, 2, 0.7, stats.sem(before)))
-    row = paired_rows({"none": before, "dcgan": after})[1]
-    assert (row["difference_low"], row["difference_high"]) == pytest.approx(
-        stats.ttest_rel(after, before).confidence_interval()
-    )
+    runs = ([{"photos": "same", "scores": [score] * 3} for score in each] for each in (before, after))
+    row = paired_rows(dict(zip(("none", "dcgan"), runs, strict=True)))[1]
+    assert (row["seeds_low"], row["seeds_high"]) == pytest.approx(stats.ttest_rel(after, before).confidence_interval())
     assert row["verdict"] == "better"
+
+
+def test_calibration_error_is_that_of_torchmetrics():
+    from torchmetrics.functional.classification import multiclass_calibration_error
+
+    random = np.random.default_rng(0)
+    chances, actual = random.dirichlet([0.3] * 4, 500), random.integers(4, size=500)
+    actual[:300] = chances[:300].argmax(1)
+    expected = multiclass_calibration_error(torch.tensor(chances), torch.tensor(actual), 4)
+    assert calibration_error(chances.max(1), chances.argmax(1) == actual) == pytest.approx(float(expected), abs=1e-6)
 
 
 def test_calibration_recovers_a_known_distortion():

@@ -1,28 +1,24 @@
 """Real DVC, in a copy of the checkout whose data/ holds drawn photos. Each test leaves the copy as it found it."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
+from pipelines import CLASSIFIER, DETECTOR, commit, drawn_photos, edit, repro, results, run
 from workspaces import CHECKOUT, TINY, read, set_params
 
-from phytoscope.sources.demo import draw_photo, write_demo
+from phytoscope.cli import main
+from phytoscope.comparison.published import STUDIES
+from phytoscope.sources.demo import draw_photo
 from phytoscope.workspace import PIPELINE_FILES
 
 pytestmark = pytest.mark.slow
 
 SETTINGS = TINY | {"use.dataset": "photos", "use.synthesis": "dcgan", "use.budget": "quick"}
-DETECTOR = {"train-detector", "validate@detector", "evaluate@detector"}
-CLASSIFIER = {"train-classifier", "validate@classifier", "evaluate@classifier"}
 SYNTHESIS = {"dcgan-synthesize", *CLASSIFIER}
-RESULTS = ("models/*/*", "metrics/**/*.json", "plots/*/*")
 RECORD_IMPORTS = """
 import atexit, json, os, sys
 
@@ -34,24 +30,6 @@ def record():
         with open(os.path.join(os.path.dirname(__file__), name), "w") as file:
             json.dump(files, file)
 """
-
-
-def run(folder, *command, path="", fails=False):
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(path),
-    }
-    command = [sys.executable, "-m", *command] if command[0] != "git" else command
-    result = subprocess.run(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
-    )
-    assert bool(result.returncode) == fails, result.stdout
-    return result.stdout
-
-
-def commit(folder):
-    run(folder, "git", "add", "--all")
-    run(folder, "git", "commit", "-qm", "state")
 
 
 def copy_checkout(folder):
@@ -75,29 +53,10 @@ def copy_checkout(folder):
     return folder
 
 
-def results(folder):
-    return {path.relative_to(folder): path.read_bytes() for pattern in RESULTS for path in folder.glob(pattern)}
-
-
-def repro(folder, *targets):
-    """The stages that ran, and those restored from the run cache, besides configure and report."""
-    log = run(folder, "dvc", "repro", *targets)
-    patterns = (r"Running stage '(.+)'", r"Stage '(.+)' is cached")
-    return tuple(set(re.findall(pattern, log)) - {"configure", "report"} for pattern in patterns)
-
-
-def edit(path, old, new):
-    text = path.read_text("utf-8")
-    assert old in text
-    path.write_text(text.replace(old, new, 1), "utf-8", newline="\n")
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     base = tmp_path_factory.mktemp("pipeline")
-    write_demo(base / "demo.zip", 40)
-    with zipfile.ZipFile(base / "demo.zip") as archive:
-        archive.extractall(base / "photos")
+    drawn_photos(base / "photos", 40)
     folder = copy_checkout(base / "checkout")
     shutil.rmtree(folder / "data")
     (folder / "data.dvc").unlink()
@@ -220,11 +179,23 @@ def test_did_synthesis_help_is_answered_on_validation_photos(checkout):
         line.split(",") for line in (checkout / "comparison/classifier_paired.csv").read_text().split("\n")[:3]
     )
     assert float(with_gan[3]) == pytest.approx(float(with_gan[1]) - float(without[1]))
+    assert float(with_gan[6]) <= float(with_gan[3]) <= float(with_gan[7])  # the interval over groups
+    assert int(with_gan[9]) == int(without[9]) > 100_000 and float(with_gan[10]) > 0
+    assert r"mean $\pm$ SD" in (checkout / "comparison/classifier_paired.tex").read_text()
     assert re.search(
         r"use-synthesis-none-seed-1 .*\| – +\| – +\| – +\| – +\|",
         run(checkout, "phytoscope", "compare").split("Classifier")[1],
     )
     assert results(checkout) == before
+
+
+def test_a_papers_systems_run_and_stand_beside_its_figures(checkout, monkeypatch, capsys):
+    monkeypatch.chdir(checkout)
+    monkeypatch.setitem(STUDIES, "detection", ["ssd_inception_v2_adam"])
+    assert main(["compare", "--paper", "detection"]) == 0
+    assert re.search(
+        r"ssd_inception_v2_adam +\| ssd on test_resnet +\| adam_modified .*\| 0.7307 \|", capsys.readouterr().out
+    )
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

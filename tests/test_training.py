@@ -18,9 +18,10 @@ from phytoscope.errors import UserError
 from phytoscope.synthesis.dcgan import Dcgan
 from phytoscope.training.augment import augment, augment_with_boxes
 from phytoscope.training.batches import Batches
-from phytoscope.training.hardware import Hardware, allocate, choose_hardware
+from phytoscope.training.hardware import Hardware, choose_hardware, has_the_operators
 from phytoscope.training.images import as_float
 from phytoscope.training.loop import Objective, Plan, Step, fit
+from phytoscope.training.memory import allocate, cgroup_limits
 from phytoscope.training.optimizers import build_optimizer, rate_share
 from phytoscope.training.settings import Augmentation
 from phytoscope.training.transfer import freeze, rated_parameters
@@ -82,7 +83,7 @@ def test_the_three_step_schedule_is_the_papers_at_any_length():
 
 def test_a_batch_depends_on_the_step_alone_and_is_always_full():
     def batches():
-        return Batches({"row": torch.arange(20)}, torch.arange(1, 18), 8, 0, CPU)
+        return Batches({"row": torch.arange(20)}, torch.arange(1, 18), 8, 0, Hardware(CPU, False, 1))
 
     walked = batches()
     seen = [walked[step]["row"].tolist() for step in range(6)]
@@ -98,6 +99,57 @@ def test_data_beyond_free_memory_goes_to_a_file(monkeypatch, tmp_path):
     data = allocate((3, 4), torch.float16).copy_(torch.arange(12).view(3, 4))
     assert not data.untyped_storage().resizable()  # mapped, not owned
     assert data[2].tolist() == [8, 9, 10, 11]
+
+
+def test_the_limit_of_any_enclosing_cgroup_counts(tmp_path):
+    files = {
+        "proc/self/cgroup": "4:memory:/old\n3:cpu:/other\n0::/job/step\n",
+        "sys/fs/cgroup/job/step/memory.max": "max\n",
+        "sys/fs/cgroup/job/memory.max": "4000\n",
+        "sys/fs/cgroup/memory/old/memory.limit_in_bytes": "9000\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert sorted(cgroup_limits(tmp_path)) == [4000, 9000]
+
+
+def test_processes_share_out_each_batch():
+    def rows(rank, processes):
+        batches = Batches({"row": torch.arange(20)}, torch.arange(20), 7, 0, Hardware(CPU, False, 1, rank, processes))
+        return batches[4]["row"].tolist()
+
+    assert sorted(rows(0, 2) + rows(1, 2)) == sorted(rows(0, 1))
+
+
+def test_a_device_that_lacks_operators_is_not_used(monkeypatch):
+    assert has_the_operators("cpu") and not has_the_operators("meta")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: True)
+    for has, expected in ((False, "cpu"), (True, "mps")):
+        monkeypatch.setattr("phytoscope.training.hardware.has_the_operators", lambda _, has=has: has)
+        assert choose_hardware().device.type == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "swin_tiny_patch4_window7_224",
+        "levit_128s",
+        "eva02_tiny_patch14_224",
+        "pit_ti_224",
+        "mixer_s32_224",
+        "test_convnext",
+        "test_vit3",
+        "densenet121",
+    ],
+)
+def test_any_family_of_timm_serves_as_a_trunk(name):
+    trunk = build_trunk(name, Canvas(112, 112), pretrained=False)
+    maps, summary = trunk(torch.rand(2, 3, 112, 112))
+    assert all(each.shape[2] == each.shape[3] < each.shape[1] for each in maps)  # channels come first
+    assert summary[:, -maps[-1].shape[1] :].allclose(maps[-1].mean((2, 3)))
 
 
 @pytest.mark.parametrize("mosaic", [0, 0.5])
@@ -228,7 +280,7 @@ def test_the_captured_step_gives_the_eager_losses(name, optimizer):
             losses_on_photos(model, settings.augmentation),
             build_optimizer(rated_parameters(model, None, settings), settings),
         )
-        batches = Batches(detection_batch(CPU, 16), torch.arange(16), 8, 0, hardware.device)
+        batches = Batches(detection_batch(CPU, 16), torch.arange(16), 8, 0, hardware)
         return [
             point["loss"]
             for point in fit(model, [objective], batches, Plan(name, settings, hardware, 0, 10, capture=capture))

@@ -55,5 +55,10 @@ def build(folder, stages, overrides):
     return folder
 
 
+def weights(folder, kind):
+    name = "synthetic/generator" if kind == "synthesis" else f"trained/{kind}/weights"
+    return (folder / f"build/{name}.safetensors").read_bytes()
+
+
 def without_trunk(classifier, side=32):
     return {"use.classifier": classifier, "classifier.trunk": None, "classifier.image_size": side}

@@ -10,6 +10,7 @@ min_steps: ${budget.anchored.min_steps}
 batch_size: ${budget.anchored.batch_size}
 width: ${budget.anchored.width} # channels of the head
 averaging: 0.05
+tiles: auto # cut large photos into overlapping tiles when their boxes are tiny
 fine_level: auto # dense: add a stride-8 level for small boxes
 anchor_ratios: [0.5, 1, 2]
 proposals: 300 # at least; raised to four for each box of the most crowded photo

@@ -3,6 +3,7 @@
 split: { validation: 0.2, test: 0.1 }
 detector:
   image_size: 300
+  tiles: false
   epochs: 126
   batch_size: 24 # 200,000 steps make 126 epochs of its 38,017 photos
   schedule: three_step

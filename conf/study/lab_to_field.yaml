@@ -6,6 +6,8 @@ defaults:
   - override /synthesis: none
 
 classifier:
+  trunk: vit_base_patch14_dinov2.lvd142m
+  image_size: 168
   features: last
   views: 2
   augmentation: { background: 0.9, zoom: 0.2, shift: 0.05, colour: 0.3 }

@@ -21,6 +21,7 @@ from phytoscope.progress import progress
 from phytoscope.store import Provenance
 
 FORMAT_VERSION = 1
+ADDED = "_added"  # holds a folder for each `phytoscope add`
 MAX_FILES = 2_000_000
 MAX_FILE_BYTES = 1_000_000_000
 MAX_EXPANSION = 100  # unpacked size over packed size; photos are near 1 and XML near 10
@@ -57,19 +58,24 @@ def is_litter(name: str) -> bool:
 
 
 def list_files(path: Path) -> list[Entry]:
-    """The files of a folder, a zip, or a zip that lies alone in a folder, sorted by name."""
+    """The files of a folder, a zip, or a zip that lies alone in a folder, sorted by name; then those added later."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a folder of photos, or a zip of one.")
     try:
         entries = _list_folder(path) if path.is_dir() else _list_zip(path)
     except _READ_ERRORS as error:
         raise UserError(f"{path} cannot be read ({error}). Give a readable folder; unpack an archive first.") from None
+    later = [
+        replace(entry, name=f"{ADDED}/{folder.name}/{entry.name}")
+        for folder in sorted((path / ADDED).glob("[!.]*/"))
+        for entry in list_files(folder)
+    ]
     by_name: dict[str, Entry] = {}
     for entry in sorted(entries, key=lambda entry: (entry.name, entry.member)):
         if by_name.setdefault(entry.name, entry).sha256 != entry.sha256:
             raise UserError(f"{path} holds two different files named {entry.name!r}. Rename one of them.")
     wrapper = os.path.commonprefix(list(by_name)).rfind("/") + 1  # noqa: RUF071
-    return [replace(entry, name=name[wrapper:]) for name, entry in by_name.items()]
+    return [replace(entry, name=name[wrapper:]) for name, entry in by_name.items()] + later
 
 
 def _entry(container: Path, member: str, size: int, sha256: str) -> Entry:
@@ -94,7 +100,7 @@ def _walk(folder: Path) -> Iterator[tuple[str, bool]]:
     while pending:
         prefix = pending.pop()
         for child in list(os.scandir(folder / prefix)):
-            if is_litter(child.name):
+            if is_litter(child.name) or prefix + child.name == ADDED:
                 continue
             if child.is_dir(follow_symlinks=False):
                 pending.append(f"{prefix}{child.name}/")

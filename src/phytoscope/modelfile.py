@@ -20,6 +20,7 @@ SEEN = "seen.safetensors"  # `short_key` of each training and validation photo, 
 HELD_OUT = "held_out.safetensors"  # beside a classifier that awaits validation
 Kind = Literal["detector", "classifier"]
 KINDS: tuple[Kind, ...] = ("detector", "classifier")
+HEADLINE = {"detector": "map50_voc11", "classifier": "accuracy"}
 
 
 class Card(BaseModel):
@@ -30,13 +31,14 @@ class Card(BaseModel):
     architecture: dict[str, Any]
     classes: list[str]
     canvas: Canvas  # the upright photo is stretched to this size, bicubically, and given as RGB bytes
+    tiled_side: int | None = None  # a detector of tiles, cut from the photo scaled to the area of this square
     crops: bool = False  # a classifier of boxes, not of whole photos
     provenance: Provenance
     hashes: dict[str, str]  # SHA-256 of the weights, and of the data and settings that they came from
     # Fitted on validation photos:
     calibration: tuple[float, float] = (1, 0)  # slope and offset that turn logits into honest ones
     threshold: float = 0.5  # a detection with a lower calibrated score is not shown
-    unfamiliar_above: float = 2  # of `strangeness`, a cosine distance
+    unfamiliar_above: float = 1e9  # of `strangeness`
 
 
 def file_hash(path: Path) -> str:

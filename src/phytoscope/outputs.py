@@ -1,10 +1,23 @@
-"""Stage outputs as JSON whose bytes depend only on their content."""
+"""Where outputs go, and JSON whose bytes depend only on its content."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+from phytoscope.errors import UserError
+
 SKIPPED = "skipped.json"
+
+
+def local_cache(name: str) -> Path:
+    """An ignored folder in the real workspace, which its queued experiments share."""
+    return Path(os.environ.get("DVC_ROOT", "."), ".cache", name)
+
+
+def require_new_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not empty. Name a new folder.")
 
 
 def write_json(path: Path, content: object) -> None:

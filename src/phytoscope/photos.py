@@ -14,10 +14,11 @@ import pi_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from phytoscope.errors import UserError
+from phytoscope.exif import Shot, shot_of
+from phytoscope.store import STORED_SIDE
 
 MAX_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 MAX_PHOTO_BYTES = 500_000_000
-MAX_STORED_SIDE = 2048
 PREVIEW_SIDE = 128
 
 pi_heif.register_heif_opener()
@@ -57,6 +58,7 @@ class Stored:
     preview: Image.Image  # upright RGB, reduced where that was cheap
     orientation: int  # the original's EXIF orientation, 1 to 8
     mode: str  # the original's Pillow mode
+    shot: Shot
 
 
 def looks_like_photo(name: str) -> bool:
@@ -76,22 +78,22 @@ def decode(data: bytes, name: str, at_least: tuple[int, int] | None = None) -> D
         return _decode(image, at_least)
 
 
-def storable(data: bytes, name: str) -> Stored:
+def storable(data: bytes, name: str, side: int = STORED_SIDE) -> Stored:
     """The photo as the store keeps it. Always decodes, since nothing else reveals a truncated file."""
     with _opened(data, name) as image:
-        orientation, mode, longest = orientation_of(image), image.mode, max(image.size)
+        orientation, mode, longest, shot = orientation_of(image), image.mode, max(image.size), shot_of(image)
         is_rgb = mode == "RGB" and not image.has_transparency_data
-        if orientation == 1 and is_rgb and longest <= MAX_STORED_SIDE:
+        if orientation == 1 and is_rgb and longest <= side:
             photo = _decode(image, (PREVIEW_SIDE, PREVIEW_SIDE))
-            return Stored(data, photo.width, photo.height, photo.image, orientation, mode)
+            return Stored(data, photo.width, photo.height, photo.image, orientation, mode, shot)
         # Halving happens inside the JPEG decoder, several times faster than resizing to the very limit.
-        factor = 2 ** max(0, math.ceil(math.log2(longest / MAX_STORED_SIDE)))
+        factor = 2 ** max(0, math.ceil(math.log2(longest / side)))
         width, height = _turned(image.size, image)
         photo = _decode(image, (width // factor, height // factor))
-        photo.image.thumbnail((MAX_STORED_SIDE, MAX_STORED_SIDE))
+        photo.image.thumbnail((side, side))
         encoded = io.BytesIO()
         photo.image.save(encoded, "JPEG", quality=92, exif=b"", xmp=b"", icc_profile=None)
-        return Stored(encoded.getvalue(), photo.width, photo.height, photo.image, orientation, mode)
+        return Stored(encoded.getvalue(), photo.width, photo.height, photo.image, orientation, mode, shot)
 
 
 def as_rgb(image: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 """A stage's view of resolved.yaml. Every stage depends on this file, so it stays small."""
 
+import errno
 import hashlib
 import sys
 from collections.abc import Iterator
@@ -28,7 +29,9 @@ def header(workspace: Path) -> str:
     conf = workspace / "conf"
     sources = [
         workspace / "params.yaml",
-        *sorted([*conf.glob("[!.]*.yaml"), *conf.glob("[!.]*/[!.]*.yaml")], key=Path.as_posix),
+        *sorted(
+            [*conf.glob("[!.]*.yaml"), *conf.glob("[!.]*/[!.]*.yaml"), *conf.glob("*/[!.]*.py")], key=Path.as_posix
+        ),
     ]
     digest = hashlib.sha256(b"\0".join(path.read_bytes().replace(b"\r", b"") for path in sources))
     return f"# Written by the configure stage from params.yaml and conf/ ({digest.hexdigest()[:12]}). Do not edit.\n"
@@ -43,6 +46,7 @@ class Resolved:
         self.seed: int = self._sections["seed"]
         self.workers: int = self._sections["runtime"]["workers"]
         self.device: str = self._sections["runtime"]["device"]
+        self.checkpoint_seconds: float = self._sections["runtime"]["checkpoint_seconds"]
 
     def section(self, name: str, schema: type[T]) -> T:
         return TypeAdapter(schema).validate_python(self._sections[name])
@@ -58,6 +62,10 @@ def plain_errors() -> Iterator[None]:
         yield
     except UserError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sys.exit(f"error: The disk of {Path.cwd()} is full. Make room and run `dvc repro`, which carries on.")
 
 
 @contextmanager

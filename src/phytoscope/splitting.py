@@ -1,6 +1,5 @@
 """Training, validation and test photos, by group, and each model's manifest of them."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,22 +10,26 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from phytoscope.errors import UserError
+from phytoscope.holdout import seeded_order, split_by_value, values_of
 from phytoscope.outputs import write_json
 from phytoscope.resolved import Settings
 from phytoscope.store import (
+    NOTHING_FOUND,
     SPLITS,
     TEST,
     TRAIN,
     VALIDATION,
     Collection,
     Photo,
+    by_column,
+    column_key,
     read_collection,
     write_collection,
 )
+from phytoscope.text import printable
 
 FEWEST_GROUPS = len(SPLITS)
 NEGATIVES_FOR_A_CLASS = 0.05  # the share of photos without boxes or class from which they form a class
-NOTHING_FOUND = "nothing found"
 Groups = dict[str, list[Photo]]
 
 
@@ -35,6 +38,8 @@ class SplitSettings(Settings):
     validation: Annotated[float, Field(ge=0, lt=1)]
     test: Annotated[float, Field(gt=0, lt=1)]
     keep_given: bool
+    holdout: str | None = None
+    held_out: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
     folds: Annotated[int, Field(ge=0, le=100)]
 
     @model_validator(mode="after")
@@ -43,11 +48,9 @@ class SplitSettings(Settings):
             raise ValueError("validation and test leave nothing to train on; their sum must be below 1")
         if self.folds == 1 or not (self.validation or self.folds):
             raise ValueError("folds is 0 or at least 2, and validation may be 0 only with folds")
+        if self.held_out and not self.holdout:
+            raise ValueError("held_out names values of a column, so name that column as holdout")
         return self
-
-
-def _classes(photo: Photo) -> list[str]:
-    return [photo.label] if photo.label is not None else [box.label for box in photo.boxes or ()]
 
 
 def _strata(groups: Groups, seed: int) -> tuple[list[list[str]], list[str]]:
@@ -55,7 +58,7 @@ def _strata(groups: Groups, seed: int) -> tuple[list[list[str]], list[str]]:
 
     The order is a hash of the group's name, so added photos move only groups at a boundary.
     """
-    counts = {name: Counter(label for photo in photos for label in _classes(photo)) for name, photos in groups.items()}
+    counts = {name: Counter(label for photo in photos for label in photo.classes) for name, photos in groups.items()}
     groups_with = Counter(label for count in counts.values() for label in count)
     by_class: dict[str, list[str]] = defaultdict(list)
     for name, count in counts.items():
@@ -73,9 +76,7 @@ def _strata(groups: Groups, seed: int) -> tuple[list[list[str]], list[str]]:
         strata.append(leftovers)
     else:
         rare += leftovers
-    return [
-        sorted(names, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()) for names in strata
-    ], rare
+    return [seeded_order(names, seed) for names in strata], rare
 
 
 def _deal(groups: Groups, shares: dict[str, float], seed: int) -> dict[str, str]:
@@ -115,11 +116,9 @@ def _grouped(photos: Iterable[Photo]) -> Groups:
     return groups
 
 
-def assign(photos: list[Photo], settings: SplitSettings) -> tuple[list[Photo], list[Photo]]:
-    """The labelled photos with split and fold filled in, and those dropped to keep a given split honest."""
-    labelled = [photo for photo in photos if photo.label is not None or photo.boxes is not None]
+def _assign_reviewed(labelled: list[Photo], settings: SplitSettings) -> tuple[list[Photo], list[Photo]]:
     given: dict[str, str] = {}
-    if settings.keep_given:
+    if settings.keep_given or settings.holdout:
         for split in SPLITS:  # a group that spans splits stays in the last of them
             given.update((photo.group, split) for photo in labelled if photo.split == split)
     kept, dropped = list[Photo](), list[Photo]()
@@ -141,30 +140,57 @@ def assign(photos: list[Photo], settings: SplitSettings) -> tuple[list[Photo], l
     return [replace(photo, split=splits[photo.group], fold=folds.get(photo.group)) for photo in kept], dropped
 
 
+def assign(photos: list[Photo], settings: SplitSettings) -> tuple[list[Photo], list[Photo]]:
+    """The labelled photos with split and fold filled in, and those dropped to keep the split honest."""
+    labelled = [photo for photo in photos if photo.is_labelled]
+    if column := settings.holdout:
+        shares, reviewed = (
+            {TEST: settings.test, VALIDATION: settings.validation},
+            [p for p in labelled if not p.unreviewed],
+        )
+        values, splits = (
+            values_of(labelled, column),
+            split_by_value(reviewed, column, settings.held_out, shares, settings.seed),
+        )
+        labelled = [
+            replace(photo, split=splits.get(value, TRAIN)) for photo, value in zip(labelled, values, strict=True)
+        ]
+    kept, dropped = _assign_reviewed([photo for photo in labelled if not photo.unreviewed], settings)
+
+    # A proposal is never truth, so it trains, unless that would show the model a held-out group or place.
+    held_out = {photo.group for photo in kept if photo.split != TRAIN or photo.fold is not None}
+    for photo in (each for each in labelled if each.unreviewed):
+        if photo.group in held_out or (column and photo.split != TRAIN):
+            dropped.append(photo)
+        else:
+            kept.append(replace(photo, split=TRAIN))
+    return kept, dropped
+
+
 def detector_manifest(collection: Collection) -> Collection:
     photos = [replace(photo, label=None) for photo in collection.photos if photo.boxes is not None]
     if not any(photo.split == VALIDATION for photo in photos):  # a detector is not cross-validated
         photos = [replace(photo, split=VALIDATION) if photo.fold == 0 else photo for photo in photos]
-    classes = sorted({label for photo in photos for label in _classes(photo)})
+    classes = sorted({label for photo in photos for label in photo.classes})
     return replace(collection, photos=[replace(photo, fold=None) for photo in photos], classes=classes)
 
 
 def classifier_manifest(collection: Collection) -> Collection:
     """Whole photos where each has one class, otherwise their boxes. Whole photos do not depend on the boxes."""
-    photos = [photo for photo in collection.photos if _classes(photo)]
+    photos = [photo for photo in collection.photos if photo.classes]
     provenance = collection.provenance
-    if all(len(set(_classes(photo))) == 1 for photo in photos):
+    if all(len(set(photo.classes)) == 1 for photo in photos):
         if len(photos) <= (1 - NEGATIVES_FOR_A_CLASS) * len(collection.photos):
             photos = collection.photos  # or a healthy plant could only ever be given a disease
-        photos = [replace(photo, label=[*_classes(photo), NOTHING_FOUND][0], boxes=None) for photo in photos]
+        photos = [replace(photo, label=[*photo.classes, NOTHING_FOUND][0], boxes=None) for photo in photos]
         provenance = replace(provenance, derived_boxes=False)
     else:
         photos = [replace(photo, label=None) for photo in photos if photo.boxes]
-    return Collection(photos, sorted({label for photo in photos for label in _classes(photo)}), provenance)
+    return Collection(photos, sorted({label for photo in photos for label in photo.classes}), provenance)
 
 
 def _shortage(manifest: Collection, model: str, settings: SplitSettings) -> str | None:
-    present = {photo.split for photo in manifest.photos if _classes(photo)}
+    present = {photo.split for photo in manifest.photos if photo.classes}
     if settings.folds and model == "classifier":
         present.add(VALIDATION)
     if not (empty := [split for split in SPLITS if split not in present]):
@@ -199,12 +225,19 @@ def split(annotations: Path, settings: SplitSettings, out: Path, metrics: Path) 
     collection = read_collection(annotations)
     photos, dropped = assign(collection.photos, settings)
     collection = replace(collection, photos=photos)
-    detector, classifier = manifests(collection, settings)
+    bare = [replace(photo, metadata=()) for photo in photos]  # so that mending a farm's name trains nothing
+    detector, classifier = manifests(replace(collection, photos=bare), settings)
+    write_json(out / "metadata.json", by_column(photos))
     for name, manifest in {"all": collection, "detector": detector, "classifier": classifier}.items():
         write_collection(out / f"{name}.parquet", manifest)
     write_json(out / "dropped.json", [{"file": photo.file, "group": photo.group} for photo in dropped])
     counts = {name: len(collection.part(name)) for name in SPLITS}
-    write_json(metrics, {**counts, "dropped": len(dropped)})
+    holdout = {}
+    if column := settings.holdout:
+        places = {name: sorted(set(values_of(part, column))) for name in SPLITS if (part := collection.part(name))}
+        holdout = {"holdout": {"column": column_key(column), **places}}
+        print(printable(f"Testing on the {column} {', '.join(places[TEST])}, which training never sees."))
+    write_json(metrics, {**counts, "dropped": len(dropped), **holdout})
     print(", ".join(f"{count} {name}" for name, count in counts.items()), "photos.")
     if dropped:
         print(f"Left out {len(dropped)} photos whose copy or group is in a later split: see {out / 'dropped.json'}.")

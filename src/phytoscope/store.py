@@ -4,6 +4,7 @@ The two are separate so that a changed label leaves the pixels, and all that nee
 """
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -18,7 +19,19 @@ from phytoscope.errors import UserError
 FORMAT_VERSION = 1
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
 
+NOTHING_FOUND = "nothing found"
+STORED_SIDE, DETAILED_SIDE = 2048, 8192  # the store's longest side: usually, and where boxes are tiny
+
 Corners = tuple[float, float, float, float]
+
+
+def column_key(name: str) -> str:
+    """A metadata column's name, however it is typed."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def numbered(classes: list[str]) -> dict[str, int]:
+    return {name: index for index, name in enumerate(classes)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +53,26 @@ class Photo:
     boxes: tuple[Box, ...] | None = None  # None: nobody drew boxes; empty: there is nothing to find
     split: str | None = None
     fold: int | None = None
+    metadata: tuple[tuple[str, str], ...] = ()  # columns such as farm or season, with their values
+    unreviewed: bool = False  # its labels are a model's proposals, so it can only train
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.label is not None or self.boxes is not None
+
+    @property
+    def classes(self) -> list[str]:
+        """Its own class, or else those of its boxes."""
+        return [self.label] if self.label is not None else [box.label for box in self.boxes or ()]
+
+
+def by_column(photos: Iterable[Photo]) -> dict[str, dict[str, str]]:
+    """Metadata by column, then by file."""
+    columns: dict[str, dict[str, str]] = {}
+    for photo in photos:
+        for column, value in photo.metadata:
+            columns.setdefault(column, {})[photo.file] = value
+    return columns
 
 
 @dataclass(frozen=True)
@@ -49,6 +82,7 @@ class Provenance:
     source: str = "photos"
     drawn: bool = False
     derived_boxes: bool = False
+    stored_side: int = STORED_SIDE  # larger photos were reduced to this, as prediction then reduces them too
 
 
 @dataclass(frozen=True)
@@ -76,6 +110,8 @@ _PHOTO = pa.schema(
         "boxes": pa.list_(_BOX),
         "split": pa.string(),
         "fold": pa.int32(),
+        "metadata": pa.map_(pa.string(), pa.string()),
+        "unreviewed": pa.bool_(),
     }
 )
 _PIXELS = pa.schema({"key": pa.string(), "image": pa.large_binary()})
@@ -114,6 +150,7 @@ def read_collection(path: Path) -> Collection:
     facts = _facts(table.schema, path)
     rows = table.to_pylist()
     for row in rows:
+        row["metadata"] = tuple(row["metadata"])
         if row["boxes"] is not None:
             row["boxes"] = tuple(Box(**{**box, "xyxy": tuple(box["xyxy"])}) for box in row["boxes"])
     photos = [Photo(**row) for row in rows]

@@ -1,6 +1,7 @@
 """A new git and DVC workspace: the pipeline's own files, over a copy of the user's photos."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,11 +17,13 @@ from phytoscope.configuration.compose import PARAMS, configure, read_params, res
 from phytoscope.configuration.mistakes import leaves, require_keys
 from phytoscope.errors import UserError
 from phytoscope.listing import list_files
+from phytoscope.outputs import require_new_folder
 from phytoscope.photos import looks_like_photo
 from phytoscope.progress import progress
 from phytoscope.template import CATALOGUE, TEMPLATE
 
 PIPELINE_FILES = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
+HERE = Path()
 PATH_KEYS = ("start_from", "dataset.archive")
 
 
@@ -67,25 +70,53 @@ def installed_requirements() -> str:
     return "\n".join([*lines, *(f"{name}=={metadata.version(name).split('+')[0]}" for name in names), ""])
 
 
-def run_tool(workspace: Path, *command: str) -> str:
-    """Run git or dvc, and return what it prints."""
-    program = [sys.executable, "-m", "dvc"] if command[0] == "dvc" else [command[0]]
+def tool_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
+    """The stages run `python`, which must be this one."""
+    return (
+        os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"} | (extra or {})
+    )
+
+
+def run_tool(workspace: Path, *command: str, environment: dict[str, str] | None = None, quiet: bool = True) -> str:
+    """Run git or dvc, and return what it prints; or, if not `quiet`, let it print."""
+    program = [sys.executable, "-m", "phytoscope.tether"] if command[0] == "dvc" else [command[0]]
     result = subprocess.run(
-        [*program, *command[1:]], cwd=workspace, capture_output=True, encoding="utf-8", errors="replace"
+        [*program, *command[1:]],
+        cwd=workspace,
+        env=tool_environment(environment),
+        capture_output=quiet,
+        encoding="utf-8",
+        errors="replace",
     )
     if result.returncode:
-        raise UserError(f"`{' '.join(command)}` failed in {workspace}:\n{(result.stderr or result.stdout).strip()}")
+        raise UserError(
+            f"`{' '.join(command)}` failed in {workspace}:\n{(result.stderr or result.stdout or '').strip()}"
+        )
     return result.stdout
 
 
-def _photo_files(photos: Path) -> dict[str, Path]:
+def record_data() -> None:
+    """DVC deletes photos that it has not recorded when it restores a version, and experiments do not see them."""
+    run_tool(HERE, "dvc", "commit", "--force", "data.dvc")
+
+
+def files_to_copy(photos: Path, with_photos: bool) -> dict[str, Path]:
     """The files to copy, by their place in data/. A zip stays packed."""
     entries = list_files(photos)
-    if not any(looks_like_photo(entry.name) for entry in entries):
+    paths = {
+        Path(entry.container, entry.member) if Path(entry.container).is_dir() else Path(entry.container)
+        for entry in entries
+        if entry.sha256
+    }
+    if not paths or (with_photos and not any(looks_like_photo(entry.name) for entry in entries)):
         raise UserError(f"{photos} holds no photos. Give the folder that does, or a zip of it.")
-    if (container := Path(entries[0].container)).is_file():
-        return {container.name: container}
-    return {entry.member: container / entry.member for entry in entries if entry.sha256}
+    return {path.relative_to(photos if photos.is_dir() else photos.parent).as_posix(): path for path in sorted(paths)}
+
+
+def copy_files(files: dict[str, Path], folder: Path) -> None:
+    for name, source in progress(files.items(), "Copying", "file"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)  # not its permissions: the copy must be writable
 
 
 def _budget_for_hardware() -> str:
@@ -101,9 +132,7 @@ def _write(folder: Path, data: dict[str, Path], overrides: dict[str, Any]) -> No
     for pattern in ("conf/**/*", "stages/*.py"):
         files |= {path.relative_to(TEMPLATE).as_posix(): path for path in TEMPLATE.glob(pattern) if path.is_file()}
     files |= {f"data/{name}": path for name, path in data.items()}
-    for name, source in progress(files.items(), "Copying", "file"):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)  # not its permissions: the copy must be writable
+    copy_files(files | {".github/workflows/scores.yml": Path(__file__).with_name("scores.workflow.yml")}, folder)
     pipeline = re.sub(r"(?m)^ *- src/.*\n", "", (TEMPLATE / "dvc.yaml").read_text(encoding="utf-8"))
     for name, text in (("dvc.yaml", pipeline), ("requirements.txt", installed_requirements())):
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
@@ -125,13 +154,12 @@ def _record(folder: Path, own_photos: bool) -> None:
 def init(folder: Path, photos: Path | None, assignments: list[str]) -> None:
     overrides = {"use.dataset": "photos" if photos else "demo", **parse_overrides(assignments)}
     resolve(TEMPLATE, read_params(TEMPLATE) | overrides)  # a typo fails before anything is written
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} already exists and is not empty. Name a new folder.")
+    require_new_folder(folder)
     if photos and folder.resolve().is_relative_to(photos.resolve()):
         raise UserError(f"{folder} lies inside {photos}, which is never changed. Name a folder outside it.")
     if not shutil.which("git"):
         raise UserError("git is not installed, and DVC needs it. Install it from git-scm.com.")
-    data = _photo_files(photos) if photos else {CATALOGUE.name: TEMPLATE / CATALOGUE}
+    data = files_to_copy(photos, with_photos=True) if photos else {CATALOGUE.name: TEMPLATE / CATALOGUE}
     if "use.budget" not in overrides:
         overrides["use.budget"] = _budget_for_hardware()
     try:
@@ -142,5 +170,5 @@ def init(folder: Path, photos: Path | None, assignments: list[str]) -> None:
 
 
 def require_up_to_date(stage: str) -> None:
-    if json.loads(run_tool(Path(), "dvc", "status", "--json", "--with-deps", stage)):
+    if json.loads(run_tool(HERE, "dvc", "status", "--json", "--with-deps", stage)):
         raise UserError(f"The stages up to {stage} are out of date. Run `dvc repro {stage}` first.")

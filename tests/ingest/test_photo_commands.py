@@ -196,7 +196,7 @@ def test_export_of_a_workspace_has_its_split(tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.parametrize(("out", "reason"), [("in/out", "is inside"), ("other", "not an empty folder")])
+@pytest.mark.parametrize(("out", "reason"), [("in/out", "is inside"), ("other", "is not empty")])
 def test_export_never_writes_among_existing_files(tmp_path, out, reason):
     write(tmp_path, {"other/notes.txt": "mine"})
     with pytest.raises(UserError, match=reason):

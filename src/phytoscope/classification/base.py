@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from phytoscope.canvas import Canvas
 from phytoscope.classification.settings import NETWORKS, Architecture
+from phytoscope.methods import own_model
 from phytoscope.training.familiar import Familiar
 from phytoscope.training.images import as_float
 from phytoscope.trunks.base import Trunk
@@ -44,7 +45,7 @@ class Classifier(nn.Module):
 
 
 class LayerStack(Classifier):
-    """A network from the apple paper: convolutions, then dense layers, initialised as Keras does."""
+    """Convolutions, then dense layers, initialised as Keras does."""
 
     def __init__(self, convolutions: list[nn.Module], dense: list[nn.Module], classes: int, canvas: Canvas) -> None:
         super().__init__()
@@ -71,7 +72,10 @@ def dense(outputs: int) -> nn.Module:
 
 
 def build_classifier(architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> Classifier:
-    module, name = NETWORKS[architecture.architecture]
-    network = getattr(import_module(f"phytoscope.classification.{module}"), name)
+    if architecture.source:
+        network = own_model("classifier", architecture.architecture, architecture.source)
+    else:
+        module, name = NETWORKS[architecture.architecture]
+        network = getattr(import_module(f"phytoscope.classification.{module}"), name)
     classifier: Classifier = network(architecture, classes, canvas, pretrained)
     return classifier.to(memory_format=torch.channels_last)

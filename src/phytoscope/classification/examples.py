@@ -15,11 +15,11 @@ from phytoscope.classification.settings import ClassifierSettings
 from phytoscope.store import TRAIN, VALIDATION, Collection, Pixels
 from phytoscope.training.augment import augment
 from phytoscope.training.hardware import Hardware
-from phytoscope.training.images import as_float, compute_once, decode_labelled
+from phytoscope.training.images import NO_FOLD, as_float, compute_once, decode_labelled
+from phytoscope.training.memory import allocate, concatenate
 from phytoscope.trunks.names import side_multiple
 
 REAL, HELD_OUT, VIEW, SYNTHETIC = range(4)
-NO_FOLD = -1
 PIXEL_BUDGET = 130e6  # what `auto` lets through a trunk in one pass: four minutes of a small ViT on two cores
 MOST_VIEWS = 3
 
@@ -32,10 +32,7 @@ class Examples:
     folds: Tensor  # a photo's fold; for a synthetic image, the fold that its generator did not see
 
     def __add__(self, other: "Examples") -> "Examples":
-        return Examples(*map(torch.cat, zip(vars(self).values(), vars(other).values(), strict=True)))
-
-    def __getitem__(self, rows: Tensor) -> "Examples":
-        return Examples(*(column[rows] for column in vars(self).values()))
+        return Examples(*map(concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def training_rows(self, fold: int = NO_FOLD) -> Tensor:
         photographed = (self.kinds == REAL) | (self.kinds == VIEW)
@@ -75,10 +72,10 @@ def synthetic_examples(path: Path, canvas: Canvas) -> Examples:
     made = load_file(path)
     images = made["images"]
     if images.shape[1:3] != (canvas.height, canvas.width):
-        resized = F.interpolate(
-            images.permute(0, 3, 1, 2), (canvas.height, canvas.width), mode="bicubic", antialias=True
-        )
-        images = resized.permute(0, 2, 3, 1)
+        images = allocate((len(images), canvas.height, canvas.width, 3), torch.uint8)
+        for some, out in zip(made["images"].split(64), images.split(64), strict=True):
+            resized = F.interpolate(some.permute(0, 3, 1, 2), out.shape[1:3], mode="bicubic", antialias=True)
+            out.copy_(resized.permute(0, 2, 3, 1))
     return Examples(images, made["labels"], torch.full_like(made["labels"], SYNTHETIC), made["folds"])
 
 
@@ -89,18 +86,20 @@ def embedded(examples: Examples, model: Classifier, settings: ClassifierSettings
         examples.inputs,
         hardware,
         "Computing features",
+        resumes=True,
     )
     result = replace(examples, inputs=plain)
-    real = examples[examples.kinds == REAL] if settings.views != 1 else examples[torch.arange(0)]
-    views = settings.views
+    real, views = (examples.kinds == REAL).nonzero()[:, 0], settings.views
     if views == "auto":
-        views = min(int(PIXEL_BUDGET / real.inputs[..., 0].numel()), MOST_VIEWS)
+        views = min(int(PIXEL_BUDGET / (len(real) * examples.inputs[0, ..., 0].numel())), MOST_VIEWS)
     for view in range(1, views):
         (changed,) = compute_once(
             lambda images: [model.embed(augment(as_float(images), settings.augmentation)).float()],
-            real.inputs,
+            examples.inputs,
             hardware,
             f"Computing features of view {view + 1}",
+            real,
+            resumes=True,
         )
-        result += replace(real, inputs=changed, kinds=torch.full_like(real.kinds, VIEW))
+        result += Examples(changed, examples.labels[real], torch.full_like(real, VIEW), examples.folds[real])
     return result

@@ -25,7 +25,8 @@ NETWORKS = {
 class Architecture(Settings):
     """What a saved classifier records, to be built again."""
 
-    architecture: str
+    architecture: str  # one of NETWORKS, or a module of the workspace
+    source: str | None = None  # the hash of the latter
     trunk: str | None
     features: Literal["all", "last"]
     dropout: Annotated[float, Field(ge=0, lt=1)]
@@ -40,7 +41,7 @@ class ClassifierSettings(Architecture, Training):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if (self.trunk is None) == (self.architecture == "pretrained") and self.architecture != "none":
+        if self.architecture in NETWORKS and (self.trunk is None) == (self.architecture == "pretrained"):
             raise ValueError("a trunk goes with use.classifier=pretrained, and with no other classifier")
         if self.architecture == "dcnn350" and (self.image_size == "auto" or self.image_size < 94):
             raise ValueError("dcnn350 halves the photo five times, so image_size must be at least 94")

@@ -13,14 +13,15 @@ from phytoscope.classification.examples import (
 )
 from phytoscope.classification.learner import Learner
 from phytoscope.classification.settings import Architecture, ClassifierSettings
-from phytoscope.modelfile import HELD_OUT
+from phytoscope.modelfile import HELD_OUT, file_hash
 from phytoscope.outputs import skip_reason
 from phytoscope.resolved import Resolved
 from phytoscope.store import Collection, Pixels
 from phytoscope.training.batches import seed_torch
-from phytoscope.training.hardware import choose_hardware
+from phytoscope.training.hardware import Hardware
 from phytoscope.training.loop import Curve
 from phytoscope.training.saving import save_model, write_tensors
+from phytoscope.training.session import training_session
 from phytoscope.training.transfer import freeze, start_from
 
 
@@ -29,11 +30,10 @@ def architecture_of(settings: ClassifierSettings) -> Architecture:
 
 
 def prepare(
-    resolved: Resolved, settings: ClassifierSettings, pixels: Pixels, manifest: Collection, synthetic: Path
+    settings: ClassifierSettings, pixels: Pixels, manifest: Collection, synthetic: Path, seed: int, hardware: Hardware
 ) -> tuple[Learner, Canvas]:
-    hardware = choose_hardware(resolved.device, settings.precision, resolved.workers)
     canvas = choose_canvas(manifest, settings)
-    seed_torch(hardware.device, resolved.seed)
+    seed_torch(hardware.device, seed)
     pretrained = settings.pretrained and not settings.start_from
     model = build_classifier(architecture_of(settings), len(manifest.classes), canvas, pretrained)
     if settings.start_from:
@@ -48,25 +48,21 @@ def prepare(
         examples += synthetic_examples(synthetic / "images.safetensors", canvas)
     if model.embedding_is_fixed:
         examples = embedded(examples, model, settings, hardware)
-    return Learner(model, examples, settings, resolved.seed, hardware), canvas
+    return Learner(model, examples, settings, seed, hardware), canvas
 
 
 def train_and_save(
     resolved: Resolved, settings: ClassifierSettings, pixels: Pixels, manifest: Collection, synthetic: Path, out: Path
 ) -> Curve:
-    learner, canvas = prepare(resolved, settings, pixels, manifest, synthetic)
-    epoch, out_of_fold = learner.cross_validate() if any(photo.fold for photo in manifest.photos) else (None, {})
-    result = learner.fit(learner.examples.training_rows(), learner.examples.held_out_rows(), epoch)
-    save_model(
-        out,
-        learner.model,
-        manifest,
-        settings,
-        resolved.seed,
-        kind="classifier",
-        architecture=architecture_of(settings).model_dump(),
-        canvas=canvas,
-        crops=manifest.photos[0].label is None,
-    )
-    write_tensors(out / HELD_OUT, result.held_out | {f"fold_{name}": value for name, value in out_of_fold.items()})
+    drawn = [file_hash(path) for path in sorted(synthetic.iterdir())]
+    with training_session("classifier", resolved, settings, manifest, drawn) as hardware:
+        learner, canvas = prepare(settings, pixels, manifest, synthetic, resolved.seed, hardware)
+        epoch, out_of_fold = learner.cross_validate() if any(photo.fold for photo in manifest.photos) else (None, {})
+        result = learner.fit(learner.examples.training_rows(), learner.examples.held_out_rows(), epoch)
+        crops = manifest.photos[0].label is None
+        card = {"architecture": architecture_of(settings).model_dump(), "canvas": canvas, "crops": crops}
+        held_out = result.held_out | {f"fold_{name}": value for name, value in out_of_fold.items()}
+        if hardware.rank == 0:
+            save_model(out, learner.model, manifest, settings, resolved.seed, kind="classifier", **card)
+            write_tensors(out / HELD_OUT, held_out)
     return result.curve

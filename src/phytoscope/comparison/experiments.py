@@ -1,21 +1,18 @@
-"""DVC experiments: running them beside the workspace, and reading what they recorded."""
+"""Reading what DVC experiments recorded."""
 
 import json
 import re
-import subprocess
-import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from phytoscope.configuration.compose import read_params, resolve
 from phytoscope.errors import UserError, nearest
-from phytoscope.workspace import run_tool
+from phytoscope.modelfile import KINDS, Kind
+from phytoscope.workspace import HERE, run_tool
 
-HERE = Path()
 WORKSPACE = "workspace"
 
 
@@ -69,36 +66,6 @@ def find(name: str) -> Experiment:
         ) from None
 
 
-def name_for(*parts: object) -> str:
-    return re.sub(r"[^\w-]+", "-", "-".join(map(str, parts)), flags=re.ASCII).strip("-")
-
-
-def _assignment(key: str, value: object) -> str:
-    quoted = "'{}'".format(str(value).replace("'", "\\'"))  # Hydra's grammar does not read JSON's \u escapes
-    return f"++{key}={quoted if isinstance(value, str) else json.dumps(value)}"
-
-
-def _unused(name: str) -> str:
-    """An earlier experiment of the same name is kept."""
-    known = recorded()
-    return next(each for each in chain([name], (f"{name}-{number}" for number in count(2))) if each not in known)
-
-
-def run_all(trials: dict[str, dict[str, Any]], target: str) -> dict[str, Experiment]:
-    """Run each named set of overrides up to the stage `target`, beside the workspace. Failed ones are left out."""
-    params = read_params(HERE)
-    for overrides in trials.values():  # a typo in the last must not wait for the first
-        resolve(HERE, params | overrides)
-    if Path("data.dvc").exists() and "cache: false" not in Path("data.dvc").read_text("utf-8"):
-        run_tool(HERE, "dvc", "commit", "--force", "data.dvc")  # an experiment sees only recorded photos
-    done = {}
-    for number, (wanted, overrides) in enumerate(trials.items(), 1):
-        name = _unused(wanted)
-        print(f"Experiment {number} of {len(trials)}: {name}", file=sys.stderr, flush=True)
-        settings = [part for key, value in overrides.items() for part in ("-S", _assignment(key, value))]
-        command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", "--name", name, *settings, target]
-        if subprocess.run(command, stdout=sys.stderr).returncode:
-            print(f"{name} failed; its log is above. Going on with the rest.", file=sys.stderr)
-        else:
-            done[wanted] = find(name)
-    return done
+def affected_models(keys: Iterable[str]) -> list[Kind]:
+    sections = {key.removeprefix("use.").split(".")[0].replace("synthesis", "classifier") for key in keys}
+    return [kind for kind in KINDS if kind in sections or not sections <= set(KINDS)]

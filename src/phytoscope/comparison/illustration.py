@@ -15,6 +15,7 @@ from phytoscope.inference.drawing import shown
 from phytoscope.inference.predictor import read_file
 from phytoscope.inference.torch_network import load_module
 from phytoscope.modelfile import EXPORTED, find_models, read_card
+from phytoscope.outputs import require_new_folder
 
 SIDE = 350
 LAYERS = 5
@@ -34,8 +35,7 @@ def _feature_maps(folder: Path, data: bytes, name: str) -> list[Tensor]:
 
 
 def illustrate(models: Path, photo: Path, out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} already exists and is not empty. Name a new folder.")
+    require_new_folder(out)
     found, upload = find_models(models), read_file(photo)
     maps = _feature_maps(found.get("classifier") or found["detector"], upload.data, upload.name)
     image = np.asarray(shown(upload.data, upload.name, SIDE))

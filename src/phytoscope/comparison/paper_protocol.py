@@ -13,6 +13,7 @@ from phytoscope.evaluation.scores import labelled, rounded
 from phytoscope.outputs import skip_reason
 from phytoscope.resolved import Resolved
 from phytoscope.store import TEST, Pixels, read_collection
+from phytoscope.training.hardware import choose_hardware
 from phytoscope.training.images import compute_once, decode_labelled
 
 TEST_SHARE = 0.3
@@ -30,7 +31,8 @@ def split_after_synthesis() -> dict[str, Any]:
         Pixels(Path("build/store/pixels.arrow")),
         read_collection(Path("build/splits/classifier.parquet")),
     )
-    learner, canvas = prepare(resolved, settings, pixels, manifest, SYNTHETIC_IMAGES)
+    hardware = choose_hardware(resolved.device, settings.precision, resolved.workers)
+    learner, canvas = prepare(settings, pixels, manifest, SYNTHETIC_IMAGES, resolved.seed, hardware)
     examples = learner.examples
 
     pool = examples.training_rows()
@@ -41,8 +43,8 @@ def split_after_synthesis() -> dict[str, Any]:
 
     with torch.no_grad():
         mixed_right = learner.model.classify(learner.embeddings(mixed)).argmax(1).cpu() == examples.labels[mixed]
-    images, labels, _ = decode_labelled(pixels, manifest.part(TEST), manifest.classes, canvas, learner.hardware.workers)
-    (logits,) = compute_once(lambda some: [learner.model(some)["logits"]], images, learner.hardware, "Predicting")
+    images, labels, _ = decode_labelled(pixels, manifest.part(TEST), manifest.classes, canvas, hardware.workers)
+    (logits,) = compute_once(lambda some: [learner.model(some)["logits"]], images, hardware, "Predicting")
     figures = {
         "mixed_test_accuracy": mixed_right,
         "mixed_test_synthetic_share": examples.kinds[mixed] == SYNTHETIC,

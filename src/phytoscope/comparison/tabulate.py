@@ -1,31 +1,17 @@
 """Experiments side by side, with the papers' figures beside ours."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from phytoscope.comparison.experiments import Experiment
 from phytoscope.comparison.published import CAVEATS, PUBLISHED
 from phytoscope.errors import UserError
-from phytoscope.modelfile import KINDS
+from phytoscope.modelfile import HEADLINE, KINDS
 from phytoscope.report import charts
-from phytoscope.report.tables import write_csv
-from phytoscope.text import printable
+from phytoscope.tables import latex, markdown, write_rows
+from phytoscope.text import write_csv
 
-HEADLINE = {"detector": "map50_voc11", "classifier": "accuracy"}
 PER_CLASS = {"detector": "ap50_voc11", "classifier": "sensitivity"}
-
-
-def markdown(rows: Sequence[dict[str, Any]]) -> str:
-    def shown(value: object) -> str:
-        text = "–" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
-        return re.sub(r"([\\|<\[`*])", r"\\\1", text)
-
-    cells = [list(rows[0]), *([shown(value) for value in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
 def _row(experiment: Experiment, kind: str) -> dict[str, Any] | None:
@@ -78,7 +64,8 @@ def tabulate(experiments: list[Experiment], out: Path) -> str:
         if not having:
             continue
         rows = [row for _, row in having]
-        write_csv(out / f"{kind}.csv", rows[0], (list(row.values()) for row in rows))
+        write_rows(out / f"{kind}.csv", rows)
+        (out / f"{kind}.tex").write_text(latex(rows), encoding="utf-8")
         _plot([each for each, _ in having], rows, kind, out)
         sections += [f"## {kind.capitalize()}: {HEADLINE[kind]}", markdown(rows)]
         sections += [CAVEATS[kind]] * any(row["paper"] for row in rows)

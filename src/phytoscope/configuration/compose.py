@@ -21,7 +21,8 @@ from phytoscope.configuration.mistakes import (
 )
 from phytoscope.configuration.schema import Schema
 from phytoscope.errors import UserError
-from phytoscope.modelfile import CARD, EXPORTED, file_hash, find_models, read_card
+from phytoscope.methods import method_file, source_hash
+from phytoscope.modelfile import CARD, EXPORTED, KINDS, file_hash, find_models, read_card
 from phytoscope.resolved import RESOLVED, SWITCHED_OFF, header
 
 GROUPS = ("dataset", "budget", "detector", "classifier", "synthesis", "study")
@@ -95,13 +96,17 @@ def resolve(workspace: Path, params: dict[str, Any]) -> dict[str, Any]:
     tree = _composed(workspace, params)
     if (start := params.get("start_from", NO_SAVED_MODEL)) != NO_SAVED_MODEL:
         _add_start(tree, workspace, str(start))
+    for kind in KINDS:
+        if (method := workspace / method_file(kind, str(tree[kind]["architecture"]))).is_file():
+            tree[kind]["source"] = source_hash(method.read_bytes())
     try:
         resolved = Schema.model_validate(tree).model_dump(mode="json")
     except ValidationError as error:
         raise explain(error, SETTINGS) from error
 
     require_choice("detector.architecture", resolved["detector"]["architecture"], choices(workspace, "detector"))
-    require_choice("classifier.architecture", resolved["classifier"]["architecture"], [*NETWORKS, "none"])
+    if not resolved["classifier"]["source"]:
+        require_choice("classifier.architecture", resolved["classifier"]["architecture"], [*NETWORKS, "none"])
     for model, key in zip(MODELS, ("trunk", "trunk", "judge"), strict=True):
         if resolved[model][key] is not None:
             require_trunk(f"{model}.{key}", resolved[model][key])

@@ -12,10 +12,12 @@ from pydantic import BaseModel, ValidationError
 from phytoscope.errors import UserError, nearest
 from phytoscope.trunks.names import INCEPTION_V2
 
+CLASS_MAP = "ingest.class_map"  # one setting, though its value has keys
+
 
 def leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and f"{prefix}{key}" != CLASS_MAP:
             yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -30,7 +32,7 @@ def schema_keys(schema: type, prefix: str = "") -> Iterator[str]:
     for name, hint in hints.items():
         if isinstance(hint, type) and hint.__module__.startswith("phytoscope"):
             yield from schema_keys(hint, f"{prefix}{name}.")
-        elif name != "start_from":  # filled in from the top-level key
+        elif name not in ("start_from", "source"):  # filled in by the configure stage
             yield f"{prefix}{name}"
 
 

@@ -18,6 +18,7 @@ class Runtime(Settings):
 
     workers: Annotated[int, Field(ge=0, le=1024)]
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    checkpoint_seconds: Annotated[float, Field(ge=0)]
 
 
 class Schema(Settings):

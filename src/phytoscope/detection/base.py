@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from phytoscope.canvas import Canvas
 from phytoscope.detection.boxes import Truth, clip, scale, suppress, take
 from phytoscope.detection.settings import Architecture
+from phytoscope.methods import own_model
 from phytoscope.training.familiar import Familiar
 from phytoscope.training.images import as_float
 from phytoscope.trunks.base import Features, Trunk
@@ -68,6 +69,7 @@ class Detector(nn.Module):
 
 
 def build_detector(architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> Detector:
-    module = import_module(f"phytoscope.detection.{architecture.architecture}")
-    detector: Detector = module.Model(architecture, classes, canvas, pretrained)
+    name, source = architecture.architecture, architecture.source
+    network = own_model("detector", name, source) if source else import_module(f"phytoscope.detection.{name}").Model
+    detector: Detector = network(architecture, classes, canvas, pretrained)
     return detector.to(memory_format=torch.channels_last)

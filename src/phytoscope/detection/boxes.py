@@ -131,8 +131,10 @@ def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, iou: float, count: i
     if torch.onnx.is_in_onnx_export():  # one photo, and an operator that knows only single precision
         kept = nms(boxes[0] + labels[0, :, None] * (boxes.max() + 1), scores[0], iou)
     else:
-        apart = boxes.double() + labels[..., None] * (boxes.max() + 1).double()  # classes never suppress each other
-        kept = batched_nms(apart.flatten(0, 1), scores.double().flatten(), photo.flatten(), iou)
+        home = torch.device("cpu") if boxes.is_mps else boxes.device  # Apple's GPU has no double precision
+        exact, ranked = boxes.to(home).double(), scores.to(home).double().flatten()
+        apart = exact + labels.to(home)[..., None] * (exact.max() + 1)  # classes never suppress each other
+        kept = batched_nms(apart.flatten(0, 1), ranked, photo.flatten().to(home), iou).to(boxes.device)
     survives = torch.zeros(scores.numel(), device=scores.device).index_fill(0, kept, 1).view_as(scores)
     best = (scores * survives).topk(min(count, scores.shape[1]))
     return best.values, best.indices

@@ -11,7 +11,8 @@ from phytoscope.training.settings import Count, Share, Training
 class Architecture(Settings):
     """What a saved detector records, to be built again."""
 
-    architecture: str  # a module of this package
+    architecture: str  # a module of this package, or of the workspace
+    source: str | None = None  # the hash of the latter
     trunk: str
     width: Count
     fine_level: bool | Literal["auto"]
@@ -25,6 +26,7 @@ class Architecture(Settings):
 
 class DetectorSettings(Architecture, Training):
     trunk: str
+    tiles: bool | Literal["auto"]
 
     @model_validator(mode="after")
     def _trunk_suits(self) -> Self:

@@ -5,36 +5,36 @@ import numpy as np
 from phytoscope.canvas import Canvas
 from phytoscope.detection.settings import Architecture, DetectorSettings
 from phytoscope.store import Photo
+from phytoscope.tiling import USUAL_SIDE, needs_tiles, small_box, typical_side
 from phytoscope.trunks.names import side_multiple
 
 SMALL_BOX_PIXELS = 22  # what the short side of a small box should span: a cell and a half
+TILED_BOX_PIXELS = 11  # less, as the number of tiles grows with its square
+TILE_SIDE = 224
 FINE_LEVEL_BELOW = 16
-SMALL_BOX_PERCENTILE = 10
 MOST_STRETCHED = 3
 
 
-def size_up(photos: list[Photo], settings: DetectorSettings) -> tuple[Canvas, Architecture]:
-    """A canvas of the photos' typical shape, large enough for their small boxes, and a head to match."""
-    short_sides = [
-        min(right - left, bottom - top) / np.sqrt(photo.width * photo.height)
-        for photo in photos
-        for left, top, right, bottom in (box.xyxy for box in photo.boxes or ())
-    ]
-    small = float(np.percentile(short_sides, SMALL_BOX_PERCENTILE))
-    if settings.image_size == "auto":
+def choose_canvas(photos: list[Photo], settings: DetectorSettings) -> tuple[Canvas, int | None]:
+    """A canvas of the photos' typical shape that shows their small boxes; or a tile's, and the side to cut it from."""
+    small, tiled = small_box(photos), settings.tiles
+    side, stretch = float(TILE_SIDE if settings.image_size == "auto" else settings.image_size), 1.0
+    if tiled == "auto":
+        tiled = needs_tiles(photos, USUAL_SIDE if settings.image_size == "auto" else max(side, USUAL_SIDE))
+    if settings.image_size == "auto" and not tiled:
         side = float(np.clip(SMALL_BOX_PIXELS / small, *settings.auto_size))
         aspect = np.exp(np.mean([np.log(photo.width / photo.height) for photo in photos]))
         stretch = float(np.sqrt(np.clip(aspect, 1 / MOST_STRETCHED, MOST_STRETCHED)))
-    else:
-        side, stretch = settings.image_size, 1
     multiple = side_multiple(settings.trunk)
     canvas = Canvas(*(round(length / multiple) * multiple for length in (side * stretch, side / stretch)))
+    return canvas, round(max(1.5 * side, min(TILED_BOX_PIXELS / small, typical_side(photos)))) if tiled else None
 
+
+def choose_head(settings: DetectorSettings, small_box_pixels: float, most_boxes: int) -> Architecture:
     chosen = settings.model_dump(include=set(Architecture.model_fields))
-    most = max(len(photo.boxes or ()) for photo in photos)
     if settings.fine_level == "auto":
-        chosen["fine_level"] = small * side < FINE_LEVEL_BELOW
+        chosen["fine_level"] = small_box_pixels < FINE_LEVEL_BELOW
     if settings.max_detections == "auto":
-        chosen["max_detections"] = max(100, 2 * most)
-    chosen["proposals"] = max(settings.proposals, 4 * most)
-    return canvas, Architecture(**chosen)
+        chosen["max_detections"] = max(100, 2 * most_boxes)
+    chosen["proposals"] = max(settings.proposals, 4 * most_boxes)
+    return Architecture(**chosen)

@@ -23,6 +23,7 @@ from phytoscope.detection.boxes import (
     take,
 )
 from phytoscope.detection.settings import Architecture
+from phytoscope.errors import UserError
 from phytoscope.trunks.base import Features, Trunk
 from phytoscope.trunks.convolutional import ConvolutionalTrunk
 
@@ -99,6 +100,11 @@ class TwoStageDetector(Detector):
     trunk: ConvolutionalTrunk
 
     def __init__(self, trunk: Trunk, architecture: Architecture, canvas: Canvas) -> None:
+        if not isinstance(trunk, ConvolutionalTrunk):
+            raise UserError(
+                f"{architecture.architecture} needs a convolutional trunk that runs stage by stage, which "
+                f"{architecture.trunk} is not. Choose a ResNet, or use.detector=dense."
+            )
         super().__init__(trunk, architecture, canvas)
         self.proposer = ProposalNetwork(self.probe.maps[0].shape, architecture, canvas)
 

@@ -9,7 +9,7 @@ from phytoscope.canvas import labelled_regions
 from phytoscope.errors import UserError
 from phytoscope.evaluation.class_map import class_map
 from phytoscope.evaluation.running import found_in, run_on
-from phytoscope.evaluation.scores import classifier_scores, detector_scores
+from phytoscope.evaluation.scores import Answers, score
 from phytoscope.inference.model import class_probabilities, load_model
 from phytoscope.ingest.audit import require_usable
 from phytoscope.ingest.settings import IngestSettings
@@ -17,7 +17,7 @@ from phytoscope.ingest.survey import survey
 from phytoscope.listing import Reader, list_files
 from phytoscope.modelfile import Card, find_models, never_seen, read_card, seen_keys
 from phytoscope.photos import storable
-from phytoscope.store import TEST, Photo, Provenance
+from phytoscope.store import TEST, Photo, Provenance, by_column
 
 
 def _translated(photos: list[Photo], names: dict[str, str], card: Card) -> list[Photo]:
@@ -62,16 +62,19 @@ def score_folder(
             photos = _translated(unseen, {theirs: ours for theirs, ours in names.items() if ours in card.classes}, card)
             if not photos:
                 continue
-            outputs = run_on(
-                load_model(path), lambda photo: storable(reader.read(by_hash[photo.key]), photo.file).data, photos
+
+            def read(photo: Photo, side: int = card.provenance.stored_side) -> bytes:
+                return storable(reader.read(by_hash[photo.key]), photo.file, side).data
+
+            outputs, detects = run_on(load_model(path), read, photos), card.kind == "detector"
+            predicted = (
+                found_in(outputs, photos, card) if detects else Answers.of(class_probabilities(card, outputs["logits"]))
             )
-            if card.kind == "classifier":
-                result |= classifier_scores(
-                    class_probabilities(card, outputs["logits"]), photos, card.classes, TEST
-                ).headline
-            else:
-                result |= detector_scores(found_in(outputs, photos, card), photos, card.classes, TEST).headline
-                result |= {"boxes": "derived"} if collection.provenance.derived_boxes else {}
+            headline = score(predicted, photos, card.classes, TEST, by_column(collection.photos)).headline
+            for column, values in headline.pop("by", {}).items():
+                for value, figures in values.items():
+                    result.setdefault("by", {}).setdefault(column, {}).setdefault(value, {}).update(figures)
+            result |= headline | ({"boxes": "derived"} if detects and collection.provenance.derived_boxes else {})
     if not result:
         raise UserError(
             f"Nothing in {folder} has a class that the models know (a detector also needs boxes). "

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from phytoscope.errors import UserError
 from phytoscope.inference.torch_network import load_module
 from phytoscope.modelfile import EXPORTED, SEEN, WEIGHTS, Card, file_hash, find_models, read_card, verified, write_card
+from phytoscope.outputs import require_new_folder
 
 
 class _AsTuple(nn.Module):
@@ -45,8 +46,7 @@ def _export_one(folder: Path, card: Card, out: Path) -> None:
 
 def export(models: Path, out: Path) -> list[str]:
     """The kinds of model written. `out` appears whole or not at all."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} already exists and is not empty. Name a new folder.")
+    require_new_folder(out)
     found = {folder: read_card(folder) for folder in find_models(models).values()}
     for folder, card in found.items():
         if EXPORTED in card.hashes:

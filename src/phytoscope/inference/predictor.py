@@ -1,9 +1,10 @@
 """Diagnosing photos with saved or exported models."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,15 @@ from phytoscope.canvas import WHOLE, Canvas, cut_out, fractions, stretch
 from phytoscope.errors import UserError
 from phytoscope.inference.heat import heat_map
 from phytoscope.inference.model import Model, box_confidences, class_probabilities, load_model
+from phytoscope.inference.seams import detect
 from phytoscope.modelfile import find_models
 from phytoscope.photos import as_rgb, check_size, storable
-from phytoscope.store import Corners
+from phytoscope.store import NOTHING_FOUND, Corners
+from phytoscope.tiling import tiles
 
 CHUNK = 16
-NOT_RECOGNISED, NOTHING_FOUND = "not recognised", "nothing found"
+NOT_RECOGNISED = "not recognised"
+ONLY_IF_PRESENT = ("heat", "certainty", "taken", "position")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,9 @@ class Prediction:
     unfamiliar: bool = False  # unlike the training photos, so the label means little
     boxes: list[FoundBox] = field(default_factory=list)
     heat: list[list[float]] | None = None  # from 0 to 1 over the photo, where the evidence for the label lies
+    certainty: float | None = None  # how sure the detector is of the box that it is least sure to show or to hide
+    taken: str | None = None  # from EXIF, if asked for
+    position: tuple[float, float] | None = None  # likewise: degrees north and east
 
     @property
     def diagnosis(self) -> str:
@@ -60,7 +67,7 @@ class Prediction:
         return NOT_RECOGNISED if self.unfamiliar else self.label or NOTHING_FOUND
 
     def as_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name != "heat" or value}
+        return {name: value for name, value in asdict(self).items() if name not in ONLY_IF_PRESENT or value}
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Unreadable:
 class _Opened:
     """A photo in the form that training saw it, so that predicting reproduces evaluation."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, stored_side: int, exif: bool) -> None:
         self.content: bytes | Image.Image
         if isinstance(source, Image.Image | np.ndarray):
             if isinstance(source, np.ndarray) and (
@@ -85,8 +92,11 @@ class _Opened:
             self.prediction = Prediction(str(getattr(source, "filename", "")), *self.content.size)
             return
         upload = source if isinstance(source, Upload) else read_file(Path(source))
-        stored = storable(upload.data, upload.name)
+        stored = storable(upload.data, upload.name, stored_side)
         self.content, self.prediction = stored.data, Prediction(upload.name, stored.width, stored.height)
+        if exif:
+            taken = stored.shot.taken
+            self.prediction.taken, self.prediction.position = taken.isoformat() if taken else None, stored.shot.position
 
     def cut(self, canvas: Canvas, regions: Sequence[Corners] = (WHOLE,)) -> list[NDArray[np.uint8]]:
         if isinstance(self.content, bytes):
@@ -102,9 +112,9 @@ def read_file(path: Path) -> Upload:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check the name.") from error
 
 
-def _try_open(source: Source) -> _Opened | Unreadable:
+def _try_open(opener: Callable[[Source], _Opened], source: Source) -> _Opened | Unreadable:
     try:
-        return _Opened(source)
+        return opener(source)
     except UserError as error:
         name = source.name if isinstance(source, Upload) else source if isinstance(source, str | os.PathLike) else ""
         return Unreadable(str(name), str(error))
@@ -113,21 +123,23 @@ def _try_open(source: Source) -> _Opened | Unreadable:
 class Predictor:
     """`Predictor("models")("leaf.jpg")` gives a Prediction. It also takes a PIL image or an RGB array."""
 
-    def __init__(self, models: str | os.PathLike[str], device: str = "auto") -> None:
+    def __init__(self, models: str | os.PathLike[str], device: str = "auto", exif: bool = False) -> None:
         loaded = {kind: load_model(folder, device) for kind, folder in find_models(Path(models)).items()}
         self.detector, self.classifier = loaded.get("detector"), loaded.get("classifier")
         self.cards = {kind: model.card for kind, model in loaded.items()}
+        side = max(card.provenance.stored_side for card in self.cards.values())
+        self._open = partial(_Opened, stored_side=side, exif=exif)
 
     def __call__(self, photo: Source, heat: bool = False) -> Prediction:
-        opened = _Opened(photo)
+        opened = self._open(photo)
         self._predict([opened], map, heat)
         return opened.prediction
 
     def stream(self, photos: Iterable[Source]) -> Iterator[Prediction | Unreadable]:
         """Results in order, in flat memory. A bad file does not stop the rest."""
-        remaining = iter(photos)
+        remaining, size = iter(photos), 1 if self.detector and self.detector.card.tiled_side else CHUNK
         with ThreadPoolExecutor(min(os.cpu_count() or 1, CHUNK)) as pool:
-            while chunk := list(pool.map(_try_open, islice(remaining, CHUNK))):
+            while chunk := list(pool.map(partial(_try_open, self._open), islice(remaining, size))):
                 if readable := [each for each in chunk if isinstance(each, _Opened)]:
                     self._predict(readable, pool.map, heat=False)
                 yield from (each.prediction if isinstance(each, _Opened) else each for each in chunk)
@@ -137,7 +149,7 @@ class Predictor:
             return list(mapper(lambda photo: photo.cut(model.card.canvas)[0], photos))
 
         if self.detector:
-            _detect(self.detector, whole(self.detector), [photo.prediction for photo in photos])
+            _detect(self.detector, photos, mapper)
         if self.classifier and self.classifier.card.crops and self.detector:
             for photo in photos:
                 _classify_boxes(self.classifier, photo)
@@ -145,17 +157,20 @@ class Predictor:
             _classify(self.classifier, whole(self.classifier), [photo.prediction for photo in photos], heat)
 
 
-def _detect(model: Model, images: list[NDArray[np.uint8]], predictions: list[Prediction]) -> None:
-    card, outputs = model.card, model.run(images)
-    for row, prediction in enumerate(predictions):
-        scores, labels = box_confidences(card, outputs["scores"][row]), outputs["labels"][row]
-        corners = (outputs["boxes"][row].astype(float) * ((prediction.width, prediction.height) * 2)).round(2).tolist()
+def _detect(model: Model, photos: list[_Opened], mapper: Any) -> None:
+    card, predictions = model.card, [photo.prediction for photo in photos]
+    regions = [tiles(each.width, each.height, card.canvas, card.tiled_side) for each in predictions]
+    images = list(mapper(lambda photo, own: photo.cut(card.canvas, own), photos, regions))
+    for prediction, outputs in zip(predictions, detect(model, images, regions), strict=True):
+        scores, labels = box_confidences(card, outputs["scores"]), outputs["labels"]
+        corners = (outputs["boxes"].astype(float) * ((prediction.width, prediction.height) * 2)).round(2).tolist()
+        prediction.certainty = round(float(np.maximum(scores, 1 - scores).min(initial=1)), 6)
         prediction.boxes = [
             FoundBox(card.classes[labels[index]], round(float(scores[index]), 6), tuple(corners[index]))
             for index in np.flatnonzero((scores >= card.threshold) & (scores > 0))
         ]
-        prediction.unfamiliar = bool(outputs["strangeness"][row] > card.unfamiliar_above)
-        if prediction.boxes or prediction.unfamiliar:
+        prediction.unfamiliar = bool(outputs["strangeness"] > card.unfamiliar_above)
+        if prediction.boxes or (prediction.unfamiliar and len(scores)):
             prediction.label, prediction.confidence = card.classes[labels[0]], round(float(scores[0]), 6)
 
 

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from phytoscope.inference.predictor import Prediction, Unreadable
-from phytoscope.text import cell
 
 HEADER = ("file", "diagnosis", "confidence", "unfamiliar", "boxes", "boxes_by_class", "error")
+EXIF_HEADER = ("taken", "latitude", "longitude")
 
 
 def box_counts(prediction: Prediction) -> str:
@@ -27,4 +27,8 @@ def csv_row(result: Prediction | Unreadable) -> list[object]:
             len(result.boxes),
             box_counts(result),
         )
-    return [cell(value) for value in row]
+    return row
+
+
+def exif_cells(result: Prediction | Unreadable) -> list[object]:
+    return [None] * 3 if isinstance(result, Unreadable) else [result.taken, *(result.position or (None, None))]

@@ -17,7 +17,7 @@ from phytoscope.progress import progress
 DERIVED_MARKER = "boxes-are-derived.txt"  # keeps exported derived boxes marked when they come back
 _SUFFIXES = (".xml", ".json", ".csv", ".tsv", ".txt", ".yaml", ".yml", ".names", ".labels", ".data")
 _UNRECOGNISED = "not an annotation format that phytoscope reads, so it is ignored."
-_UNRECOGNISED_TABLE = "ignored: not a table of labels, with a filename column and a label, box or group one."
+_UNRECOGNISED_TABLE = "ignored: not a table of labels, with a filename column and a label, box, group or other one."
 
 
 @dataclass
@@ -35,9 +35,7 @@ def read_annotations(entries: list[Entry], reader: Reader, problems: Problems) -
     files = _Files(problems)
     for entry in progress([entry for entry in entries if is_annotation(entry.name)], "Reading labels", "file"):
         with files.reporting(entry.name):
-            if entry.size > parsing.MAX_ANNOTATION_BYTES:
-                limit = parsing.MAX_ANNOTATION_BYTES // 10**6
-                raise BrokenFileError(f"is over the limit of {limit} MB", "Export it in several parts.")
+            parsing.check_size(entry.size)
             files.read(entry.name, reader.read(entry))
     files.read_texts({stem_of(entry.name).casefold() for entry in entries if looks_like_photo(entry.name)})
     return files.found
@@ -56,17 +54,14 @@ class _Files:
     def reporting(self, source: str) -> Iterator[None]:
         """One broken file is listed, and the rest goes on."""
         try:
-            yield
+            with parsing.following_its_format():
+                yield
         except ChangedFileError:
             raise
         except UserError as error:
             message = str(error)
         except BrokenFileError as error:
             message = error.about(source)
-        except KeyError as error:
-            message = BrokenFileError(f"lacks the field {error}").about(source)
-        except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
-            message = BrokenFileError(f"does not follow its format ({error})").about(source)
         else:
             return
         self._problems.append(Problem(source, Kind.BROKEN_ANNOTATION, message))

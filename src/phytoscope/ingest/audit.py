@@ -7,7 +7,6 @@ from typing import Any
 
 from phytoscope.errors import UserError
 from phytoscope.ingest.classes import labels_of
-from phytoscope.ingest.layout import is_labelled
 from phytoscope.ingest.paths import suffix_of
 from phytoscope.ingest.readers.yolo import is_name_list
 from phytoscope.ingest.records import Kind, Problem
@@ -15,6 +14,7 @@ from phytoscope.ingest.settings import IngestSettings
 from phytoscope.ingest.survey import Survey
 from phytoscope.store import SPLITS
 from phytoscope.text import printable
+from phytoscope.tiling import USUAL_SIDE, needs_tiles, small_box, typical_side
 
 NO_SPLIT = "not split"
 _EXAMPLES = 5
@@ -74,12 +74,33 @@ def warnings(found: Survey) -> list[str]:
             f"{len(largest)} photos look like copies of {largest[0].file}, so they all fall in one split. "
             "If they show different plants, set ingest.group_near_copies=false."
         )
+    if found.longest_burst > max(_LARGE_COPY_SET[0], _LARGE_COPY_SET[1] * len(found.collection.photos)):
+        doubts.append(
+            f"One camera took {found.longest_burst} photos without a pause, so they all fall in one split. "
+            "If they show different plants, lower ingest.burst_seconds."
+        )
     if found.nested_classes:
         doubts.append(
             f"Folders within folders were read as classes such as '{found.nested_classes[0]}'. "
-            "If only the outer folders are classes, set ingest.class_depth=1."
+            "If only the outer folders are classes, set ingest.class_depth=1; "
+            "if they are farms or seasons, name them, as in ingest.levels=farm/class."
         )
     return doubts
+
+
+def notes(found: Survey) -> list[str]:
+    photos, lines = found.collection.photos, []
+    if needs_tiles(photos):
+        small, side = small_box(photos), typical_side(photos)
+        lines.append(
+            f"Small boxes are about {small * side:.0f} px, and would be {small * USUAL_SIDE:.0f} px in a resized photo. "
+            "The detector works on overlapping tiles instead, unless detector.tiles is false."
+        )
+    if columns := sorted({name for photo in photos for name, _ in photo.metadata}):
+        lines.append(f"Metadata: {', '.join(columns)}.")
+    if proposed := sum(photo.unreviewed and photo.is_labelled for photo in photos):
+        lines.append(f"{proposed:,} photos are model-labelled and unreviewed, so they only train.")
+    return lines
 
 
 def reasons_to_stop(found: Survey, settings: IngestSettings) -> list[str]:
@@ -103,7 +124,7 @@ def reasons_to_stop(found: Survey, settings: IngestSettings) -> list[str]:
     reasons += [f"{file} names none of the photos. Correct its file names." for file in found.idle_group_files]
     if not photos:
         reasons.append("No photo could be read. Give the folder that holds the photos and their labels.")
-    elif not any(map(is_labelled, photos)):
+    elif not any(photo.is_labelled for photo in photos):
         reasons.append(
             f"None of the {len(photos)} photos has a class or a box. Sort them into a folder per class, "
             "or put the export of a labelling tool beside them."
@@ -126,6 +147,7 @@ def as_json(found: Survey) -> dict[str, Any]:
         "derived_boxes": found.collection.provenance.derived_boxes,
         "no_boxes_reason": found.collection.no_boxes_reason,
         "shortcut": found.shortcut and asdict(found.shortcut),
+        "notes": notes(found),
         "warnings": warnings(found),
         "copies": [[photo.file for photo in members] for members in found.copy_sets],
         "problems": [
@@ -141,6 +163,7 @@ def photo_rows(found: Survey) -> list[dict[str, Any]]:
             **{name: getattr(photo, name) for name in ("file", "width", "height", "label", "group", "split")},
             "boxes": [{"label": box.label, "xyxy": box.xyxy, "ignore": box.ignore} for box in photo.boxes or ()],
             "negative": photo.boxes == (),
+            "metadata": dict(photo.metadata),
         }
         for photo in found.collection.photos
     ]
@@ -155,7 +178,7 @@ def summary(found: Survey) -> list[str]:
     ]
     if found.collection.classes and found.collection.no_boxes_reason:
         lines.append(found.collection.no_boxes_reason)
-    return lines + [f"Warning: {warning}" for warning in warnings(found)]
+    return lines + notes(found) + [f"Warning: {warning}" for warning in warnings(found)]
 
 
 def class_table(found: Survey) -> list[str]:

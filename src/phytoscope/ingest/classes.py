@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
+from phytoscope.errors import UserError, nearest
 from phytoscope.ingest.records import Kind, Problems
 from phytoscope.store import Photo
 
@@ -24,6 +25,30 @@ def _tidy(name: str) -> str:
 
 def labels_of(photo: Photo) -> list[str]:
     return [label for label in (photo.label, *(box.label for box in photo.boxes or ())) if label]
+
+
+def mapped_classes(photos: list[Photo], class_map: dict[str, str | None], problems: Problems) -> list[Photo]:
+    """A photo goes with its class, or with its last box: it does not show nothing."""
+    present = {class_key(label): label for photo in photos for label in labels_of(photo)}
+    for name in class_map:
+        if present and class_key(name) not in present:
+            raise UserError(
+                f"ingest.class_map: there is no class {name}. Did you mean {nearest(name, present.values())}?"
+            )
+    targets = {class_key(name): target for name, target in class_map.items()}
+
+    def renamed(label: str) -> str | None:
+        return targets.get(class_key(label), label)
+
+    kept = []
+    for photo in photos:
+        label = photo.label and renamed(photo.label)
+        boxes = photo.boxes and tuple(replace(box, label=new) for box in photo.boxes if (new := renamed(box.label)))
+        if not label and (photo.label or (photo.boxes and not boxes)):
+            problems.add(photo.file, Kind.CLASS_DROPPED, "ingest.class_map drops its class, so it is left out.")
+        else:
+            kept.append(replace(photo, label=label, boxes=boxes))
+    return kept
 
 
 def unify_classes(photos: list[Photo], problems: Problems) -> tuple[list[Photo], list[str]]:

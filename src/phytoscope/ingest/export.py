@@ -13,10 +13,12 @@ from phytoscope.errors import UserError
 from phytoscope.ingest.annotations import DERIVED_MARKER
 from phytoscope.ingest.paths import name_of, stem_of, suffix_of
 from phytoscope.ingest.readers.yolo import is_name_list
-from phytoscope.ingest.writers import IMAGES, WRITERS, write_table, write_text
+from phytoscope.ingest.writers import IMAGES, WRITERS, write_text
 from phytoscope.listing import Entry, Reader, is_litter
+from phytoscope.outputs import require_new_folder
 from phytoscope.progress import progress
 from phytoscope.store import Collection, Photo
+from phytoscope.text import FOR_PROGRAMS, write_csv
 
 _WITHOUT_BOXES = "unlabelled"  # apart, or another trainer would take them for negatives
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f-\x9f\ufffe\uffff<>:"\\|?*]|^[\s=+@\'-]')
@@ -28,8 +30,7 @@ _SUFFIXES = {"JPEG": (".jpg", ".jpeg"), "MPO": (".jpg", ".jpeg"), "PNG": (".png"
 def check_destination(out: Path, source: Path) -> None:
     if out.resolve().is_relative_to(source.resolve()):
         raise UserError(f"{out} is inside {source}, whose photos would then be there twice. Choose another folder.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} already exists and is not an empty folder. Choose a new one.")
+    require_new_folder(out)
 
 
 def export(collection: Collection, entries: list[Entry], out: Path, to: str) -> None:
@@ -39,9 +40,9 @@ def export(collection: Collection, entries: list[Entry], out: Path, to: str) -> 
     originals = {entry.sha256: entry for entry in entries}
     written: dict[str, Photo] = {}  # by path in `out`
     with Reader() as reader:
-        stems = _unique_stems(collection.photos)
+        stems = unique_stems(collection.photos)
         for photo in progress(collection.photos, "Writing", "photo"):
-            data, suffix = _portable(reader.read(originals[photo.key]), photo.file)
+            data, suffix = portable(reader.read(originals[photo.key]), photo.file)
             folder = _WITHOUT_BOXES if has_boxes and photo.boxes is None else IMAGES
             path = Path(folder, photo.split or "", stems[photo.file] + suffix)
             (out / path).parent.mkdir(parents=True, exist_ok=True)
@@ -51,16 +52,19 @@ def export(collection: Collection, entries: list[Entry], out: Path, to: str) -> 
         boxed = [replace(photo, file=name_of(path)) for path, photo in written.items() if photo.boxes is not None]
         WRITERS[to](replace(collection, photos=boxed), out)
     rows = ((path, photo.group, photo.file) for path, photo in written.items())
-    write_table(out / "groups.csv", ("filename", "group", "original"), rows)
+    write_csv(out / "groups.csv", ("filename", "group", "original"), rows, FOR_PROGRAMS)
     if labels := [(path, photo.label) for path, photo in written.items() if photo.label]:
-        write_table(out / "labels.csv", ("filename", "label"), labels)
+        write_csv(out / "labels.csv", ("filename", "label"), labels, FOR_PROGRAMS)
+    if columns := sorted({name for photo in collection.photos for name, _ in photo.metadata}):
+        values = ([path, *map(dict(photo.metadata).get, columns)] for path, photo in written.items())
+        write_csv(out / "metadata.csv", ["filename", *columns], values, FOR_PROGRAMS)
     if collection.provenance.derived_boxes:
         write_text(out / DERIVED_MARKER, "These boxes were derived from the pixels; nobody drew them.\n")
 
 
-def _unique_stems(all_photos: list[Photo]) -> dict[str, str]:
+def unique_stems(all_photos: list[Photo]) -> dict[str, str]:
     """Other tools want one flat folder, and pair a photo with its labels by stem."""
-    stems = {photo.file: _safe_stem(photo.file) for photo in all_photos}
+    stems = {photo.file: safe_stem(photo.file) for photo in all_photos}
     taken = {stem.casefold() for stem in stems.values()}
     uses = Counter[str]()
     for file, stem in stems.items():
@@ -73,13 +77,13 @@ def _unique_stems(all_photos: list[Photo]) -> dict[str, str]:
     return stems
 
 
-def _safe_stem(file: str) -> str:
+def safe_stem(file: str) -> str:
     stem = _UNSAFE_IN_NAMES.sub("_", stem_of(file)).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     special = _WINDOWS_DEVICE.fullmatch(stem) or is_litter(f"{stem}.txt") or is_name_list(f"{stem}.txt")
     return f"_{stem}" if special else stem
 
 
-def _portable(data: bytes, name: str) -> tuple[bytes, str]:
+def portable(data: bytes, name: str) -> tuple[bytes, str]:
     """Bytes and suffix: the original's if every tool shows it alike, else an upright full-size JPEG's."""
     image = Image.open(io.BytesIO(data))
     suffixes = _SUFFIXES.get(image.format or "")

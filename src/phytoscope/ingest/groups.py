@@ -10,7 +10,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from phytoscope.ingest.classes import labels_of
-from phytoscope.ingest.layout import is_labelled
 from phytoscope.ingest.records import Kind, Problems
 from phytoscope.store import SPLITS, Photo
 
@@ -21,21 +20,24 @@ def components(count: int, links: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
-def with_groups(photos: list[Photo], given: dict[str, list[str]], copies: dict[str, int]) -> list[Photo]:
-    """Joins photos that share a `given` group (by file) or a set of `copies` (by key).
+def with_groups(
+    photos: list[Photo], given: dict[str, list[str]], copies: dict[str, int], bursts: list[list[str]]
+) -> list[Photo]:
+    """Joins photos that share a `given` group, a set of `copies` or a burst, all by key.
 
     A group is named after its own members alone, so other photos may come and go without moving it.
     """
-    first_with: dict[str | int, int] = {}
+    first_with: dict[Hashable, int] = {}
+    burst_of = {key: [("burst", number)] for number, keys in enumerate(bursts) for key in keys}
     links = [
         (position, first_with.setdefault(tie, position))
         for position, photo in enumerate(photos)
-        for tie in list[str | int]((copies[photo.key], *given.get(photo.file, ())))
+        for tie in list[Hashable]((copies[photo.key], *given.get(photo.key, ()), *burst_of.get(photo.key, ())))
     ]
     numbers = components(len(photos), np.array(links, np.int64).reshape(-1, 2)).tolist()
     names: dict[int, tuple[bool, str]] = {}
     for photo, number in zip(photos, numbers, strict=True):
-        name = (False, min(given[photo.file])) if given.get(photo.file) else (True, photo.key[:16])
+        name = (False, min(given[photo.key])) if given.get(photo.key) else (True, photo.key[:16])
         names[number] = min(name, names.get(number, name))
     return [replace(photo, group=names[number][1]) for photo, number in zip(photos, numbers, strict=True)]
 
@@ -53,7 +55,7 @@ def report_copies(copy_sets: list[list[Photo]], problems: Problems) -> None:
         for photo in others:
             how = "identical to" if photo.key == first.key else "a near copy of"
             problems.add(photo.file, Kind.COPY, f"{how} {first.file}; they stay in one split.")
-        reference, *labelled = [photo for photo in (first, *others) if is_labelled(photo)] or [first]
+        reference, *labelled = [photo for photo in (first, *others) if photo.is_labelled] or [first]
         for photo in labelled:
             if _classes(photo) != _classes(reference):
                 conflict = f"labelled {_classes(photo)}, but its copy {reference.file} is {_classes(reference)}"
@@ -66,7 +68,7 @@ def _classes(photo: Photo) -> str:
 
 def report_leaks(photos: list[Photo], problems: Problems) -> None:
     """Photos that a kept split drops, because their group is held out too."""
-    in_given_split = (photo for photo in photos if photo.split and is_labelled(photo))
+    in_given_split = (photo for photo in photos if photo.split and photo.is_labelled)
     for members in sets_of(in_given_split, lambda photo: photo.group):
         kept = max(members, key=lambda photo: SPLITS.index(str(photo.split)))
         for photo in members:

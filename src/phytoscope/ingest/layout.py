@@ -34,9 +34,11 @@ def folder_classes(files: list[str], depth: int | None) -> dict[str, str]:
     return classes
 
 
-def with_folder_labels(photos: list[Photo], classes: dict[str, str], problems: Problems) -> list[Photo]:
+def with_folder_labels(
+    photos: list[Photo], classes: dict[str, str], known: list[str], problems: Problems
+) -> list[Photo]:
     """Beside annotations, folders are classes only if some share a name with one; else they are sites."""
-    annotated = {class_key(label) for photo in photos for label in labels_of(photo)}
+    annotated = {class_key(label) for photo in photos for label in labels_of(photo)} | set(map(class_key, known))
     if annotated and annotated.isdisjoint(map(class_key, classes.values())):
         return photos
     in_conflict = problems.files(Kind.LABEL_CONFLICT)
@@ -65,13 +67,9 @@ def _split_of_source(record: Record) -> str | None:
     return paths.split_of_annotations(record.source)
 
 
-def is_labelled(photo: Photo) -> bool:
-    return photo.label is not None or photo.boxes is not None
-
-
 def without_lone_split(photos: list[Photo]) -> list[Photo]:
     """Labelled photos that all lie in `train`, or all in `test`, have not been split."""
-    if len({photo.split for photo in photos if is_labelled(photo)}) > 1:
+    if len({photo.split for photo in photos if photo.is_labelled}) > 1:
         return photos
     return [replace(photo, split=None) if photo.split else photo for photo in photos]
 

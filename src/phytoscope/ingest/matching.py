@@ -12,11 +12,20 @@ _RENAMED_BY_TOOLS = re.compile(r'[\s?:*"<>|]')  # Windows and upload forms turn 
 _ABSOLUTE = re.compile(r"/|\w+:/")
 
 
-def match_records(records: list[Record], photos: Iterable[str], problems: Problems) -> dict[str, list[Record]]:
-    """Each photo's records, the most trusted first."""
-    index, matched = _PhotoIndex(photos), defaultdict(list)
+Matched = dict[str, list[Record]]
+
+
+def match_records(
+    records: list[Record], photos: Iterable[str], problems: Problems, earlier: Iterable[str] = ()
+) -> tuple[Matched, Matched]:
+    """Each photo's records, the most trusted first; and likewise for `earlier` photos, where no other fits."""
+    index, earlier_index = _PhotoIndex(photos), _PhotoIndex(earlier)
+    own: Matched = defaultdict(list)
+    others: Matched = defaultdict(list)
     for record in records:
-        found = index.find(record)
+        found, matched = index.find(record), own
+        if not found:
+            found, matched = earlier_index.find(record), others
         wanted = next(filter(None, record.names), stem_of(record.source))
         if len(found) == 1:
             matched[found[0]].append(record)
@@ -26,9 +35,9 @@ def match_records(records: list[Record], photos: Iterable[str], problems: Proble
         elif record.format != Format.SPLIT_LIST:
             problems.add(record.source, Kind.MISSING_PHOTO, f"its photo {wanted} is not in the folder.")
     rank = {format_: position for position, format_ in enumerate(Format)}
-    for photo, its in matched.items():
+    for photo, its in (*own.items(), *others.items()):
         its.sort(key=lambda r: (r.is_sidecar and stem_of(r.source) != stem_of(photo), rank[r.format]))
-    return dict(matched)
+    return dict(own), dict(others)
 
 
 def _loose(name: str) -> str:

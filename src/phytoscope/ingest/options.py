@@ -1,7 +1,6 @@
 """The command-line options that `inspect` and `convert` share."""
 
 import argparse
-import json
 import os
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -10,10 +9,13 @@ from phytoscope.errors import UserError, nearest
 from phytoscope.ingest.settings import IngestSettings
 
 WORKERS = min(8, os.cpu_count() or 1)
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number such as 0.1", str: "text"}
 
 
-def add_source_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a folder or zip of photos, or a workspace")
+def add_source_arguments(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", nargs=nargs, help="a folder or zip of photos, or a workspace"
+    )
     parser.add_argument(
         "--set",
         action="append",
@@ -29,18 +31,17 @@ def photos_in(folder: Path) -> Path:
 
 
 def settings_from(assignments: list[str]) -> IngestSettings:
+    import yaml
+    from pydantic import TypeAdapter
+
     settings, types = IngestSettings(), get_type_hints(IngestSettings)
     for assignment in assignments:
         key, _, written = assignment.removeprefix("ingest.").partition("=")
         if key not in types:
             raise UserError(f"--set {assignment}: no such setting. Did you mean ingest.{nearest(key, types)}?")
-        allowed = (float, int) if types[key] is float else get_args(types[key]) or (types[key],)
         try:
-            value = json.loads(written.lower())
-        except ValueError:
-            value = written
-        if type(value) not in allowed:
-            expected = {bool: "true or false", int: "a whole number", float: "a number such as 0.1"}[allowed[0]]
-            raise UserError(f"--set {assignment}: ingest.{key} takes {expected}.")
-        setattr(settings, key, value)
+            setattr(settings, key, TypeAdapter(types[key]).validate_python(yaml.safe_load(written), strict=True))
+        except (ValueError, yaml.YAMLError):
+            expected = _EXPECTED[(get_args(types[key]) or (types[key],))[0]] if key != "class_map" else "{old: new}"
+            raise UserError(f"--set {assignment}: ingest.{key} takes {expected}.") from None
     return settings

@@ -32,6 +32,7 @@ class Record:
     label: str | None = None
     group: str | None = None
     split: str | None = None
+    metadata: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -59,6 +60,7 @@ class Kind(StrEnum):
     ASSUMED_UPRIGHT = "assumed_upright"
     NO_DERIVED_BOX = "no_derived_box"
     COPY = "copy"
+    CLASS_DROPPED = "class_dropped"
     CLASS_MERGED = "class_merged"
     BOXES_ROTATED = "boxes_rotated"
     BOXES_SCALED = "boxes_scaled"

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from phytoscope import photos
 from phytoscope.errors import UserError
+from phytoscope.exif import Shot
 from phytoscope.ingest.copies.fingerprint import fingerprint, thumbnail_of
 from phytoscope.ingest.derive import Subject, find_subject
 from phytoscope.ingest.records import Kind, Problem, Problems
@@ -29,6 +30,7 @@ class Look:
     frame: Frame
     border: bytes
     subject: Subject | None
+    shot: Shot
     conversion: str  # why the store does not keep its bytes, unless only for their size
 
 
@@ -42,7 +44,7 @@ class Scan:
         self._fingerprints = fingerprints
         self._problems = problems
 
-    def pixels(self, entries: list[Entry], derive: bool, workers: int) -> Iterator[tuple[str, bytes]]:
+    def pixels(self, entries: list[Entry], derive: bool, side: int, workers: int) -> Iterator[tuple[str, bytes]]:
         """Each readable photo's key and stored bytes, by key, so that no name or label affects the order."""
         by_key = defaultdict(list)
         for entry in entries:
@@ -50,7 +52,7 @@ class Scan:
         identical = [by_key[key] for key in sorted(by_key)]
         batches = list(_batches([same[0] for same in identical]))
         with Reader() as reader:
-            jobs = (([_content(entry, reader) for entry in batch], derive) for batch in batches)
+            jobs = (([_content(entry, reader) for entry in batch], derive, side) for batch in batches)
             results = in_order(_look_at_all, jobs, workers if len(batches) > _FEW_JOBS else 1)
             outcomes = progress((each for part in results for each in part), "Reading", "photo", len(identical))
             for outcome, same in zip(outcomes, identical, strict=True):
@@ -103,13 +105,13 @@ def _content(entry: Entry, reader: Reader) -> bytes | str:
         return str(error).replace(entry.name, _PLACEHOLDER, 1)
 
 
-def _look_at_all(contents: list[bytes | str], derive: bool) -> list[Outcome]:
-    return [content if isinstance(content, str) else _look_at(content, derive) for content in contents]
+def _look_at_all(contents: list[bytes | str], derive: bool, side: int) -> list[Outcome]:
+    return [content if isinstance(content, str) else _look_at(content, derive, side) for content in contents]
 
 
-def _look_at(data: bytes, derive: bool) -> Outcome:
+def _look_at(data: bytes, derive: bool, side: int) -> Outcome:
     try:
-        stored = photos.storable(data, _PLACEHOLDER)
+        stored = photos.storable(data, _PLACEHOLDER, side)
     except UserError as error:
         return str(error)
     thumbnail = thumbnail_of(stored.preview)
@@ -119,6 +121,7 @@ def _look_at(data: bytes, derive: bool) -> Outcome:
         Frame(stored.width, stored.height, stored.orientation),
         border_colours(thumbnail),
         find_subject(thumbnail) if derive else None,
+        stored.shot._replace(position=None),
         " and ".join(changes) + "." * bool(changes),
     )
     return look, fingerprint(thumbnail), stored.data

@@ -1,6 +1,6 @@
 """The `ingest:` section of params.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -15,3 +15,9 @@ class IngestSettings:
     derive_boxes: bool = True
     # How many levels of folders name a class. null: down to the first folder that holds photos.
     class_depth: int | None = None
+    # What each level of folders names, as in farm/season/class.
+    levels: str | None = None
+    # Photos that one camera took at most this far apart form a group. 0 turns it off.
+    burst_seconds: float = 5
+    # New names for classes; null drops one.
+    class_map: dict[str, str | None] = field(default_factory=dict)

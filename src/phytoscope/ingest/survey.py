@@ -1,30 +1,32 @@
 """From listed files to labelled, grouped photos and every problem met on the way."""
 
+import math
 import tempfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
 from phytoscope.errors import UserError
-from phytoscope.ingest import groups, layout, merging, shortcut
-from phytoscope.ingest.annotations import Annotations, is_annotation, read_annotations
-from phytoscope.ingest.classes import class_key, unify_classes
+from phytoscope.ingest import groups, shortcut
+from phytoscope.ingest.annotations import is_annotation, read_annotations
+from phytoscope.ingest.bursts import find_bursts
+from phytoscope.ingest.classes import mapped_classes, unify_classes
 from phytoscope.ingest.copies.fingerprint import FINGERPRINT
 from phytoscope.ingest.copies.search import find_copies
 from phytoscope.ingest.derive import MIN_PLAIN_SHARE
-from phytoscope.ingest.matching import match_records
-from phytoscope.ingest.paths import folder_of
-from phytoscope.ingest.readers.parsing import text
+from phytoscope.ingest.labelling import Labelled, Layer, add_layer
+from phytoscope.ingest.metadata import in_one_spelling
 from phytoscope.ingest.records import Format, Kind, Problems, Record
 from phytoscope.ingest.scan import Look, Scan
 from phytoscope.ingest.settings import IngestSettings
-from phytoscope.listing import Entry, Reader
-from phytoscope.store import Box, Collection, Photo, Provenance
+from phytoscope.listing import ADDED, Entry, Reader
+from phytoscope.store import DETAILED_SIDE, STORED_SIDE, Box, Collection, Photo, Provenance
+from phytoscope.tiling import LOST_BELOW, USUAL_SIDE, small_share
 
 PixelSink = Callable[[Iterator[tuple[str, bytes]]], object]
+PHONE_SIDE = 3500
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Survey:
     formats: list[str]
     problems: Problems
     copy_sets: list[list[Photo]]
+    longest_burst: int
     shortcut: shortcut.Shortcut | None
     annotation_files: int  # that were understood
     undecided: list[str]  # photos without a YOLO label file, too many to assume that they are negatives
@@ -53,58 +56,59 @@ def survey(
 ) -> Survey:
     """What is wrong with the data is returned. Only a bad setting or a changed file raises."""
     _check(settings)
-    problems = Problems()
-    with Reader() as reader:
-        annotations = read_annotations(entries, reader, problems)
-    has_boxes = any(record.boxes for record in annotations.records)
+    problems, layers = Problems(), _layers(entries)
+    records = [record for layer in layers for record in layer.annotations.records]
+    has_boxes, side = any(record.boxes for record in records), _stored_side(records)
     with tempfile.TemporaryFile() as fingerprints:  # on disk: half a million take 2 GB
         scan = Scan(fingerprints, problems)
         candidates = [entry for entry in entries if not is_annotation(entry.name)]
-        store_pixels(scan.pixels(candidates, settings.derive_boxes and not has_boxes, workers))
+        store_pixels(scan.pixels(candidates, settings.derive_boxes and not has_boxes, side, workers))
         numbers = np.arange(len(scan.looks))
         if settings.group_near_copies and scan.looks:
             fingerprints.flush()
             numbers = find_copies(np.asarray(np.memmap(fingerprints, FINGERPRINT, "r")), workers)
     copies = dict(zip(scan.looks, numbers.tolist(), strict=True))
 
-    files = sorted(scan.keys)
-    # Unreadable photos take part, or their labels could land on a namesake.
-    records = match_records(annotations.records, [*files, *sorted(problems.files(Kind.UNREADABLE_PHOTO))], problems)
-    photos = [_photo(file, scan, records.get(file, []), annotations, problems) for file in files]
-    photos, undecided = _with_negatives(photos, records, settings, problems)
-    folder_classes = layout.folder_classes(files, settings.class_depth) or _stripped_class(candidates, annotations)
-    photos = layout.with_folder_labels(photos, folder_classes, problems)
-    photos, classes = unify_classes(photos, problems)
+    labelled = Labelled()
+    for layer in layers:
+        add_layer(labelled, layer, scan, settings, problems)
+    photos = mapped_classes(labelled.photos, settings.class_map, problems) if settings.class_map else labelled.photos
+    photos, classes = unify_classes(in_one_spelling(photos), problems)
 
-    no_boxes_reason, derived = None, annotations.derived
+    no_boxes_reason, derived = None, any(layer.annotations.derived for layer in layers)
     if not any(photo.boxes for photo in photos):
         photos = [replace(photo, boxes=None) for photo in photos]
         no_boxes_reason = _why_not_derived(photos, scan.looks, settings, has_boxes)
         if derived := no_boxes_reason is None:
             photos = [_with_derived_box(photo, scan.looks[photo.key], problems) for photo in photos]
-    given_groups = {file: [class_key(r.group) for r in its if r.group] for file, its in records.items()}
-    photos = groups.with_groups(layout.without_lone_split(photos), given_groups, copies)
+    bursts = find_bursts({key: look.shot for key, look in scan.looks.items()}, settings.burst_seconds)
+    photos = groups.with_groups(photos, labelled.groups, copies, bursts)
 
     copy_sets = groups.sets_of(photos, lambda photo: copies[photo.key])
     groups.report_copies(copy_sets, problems)
     groups.report_leaks(photos, problems)
     for photo in photos:
-        if not layout.is_labelled(photo):
+        if not photo.is_labelled:
             problems.add(photo.file, Kind.UNLABELLED, "has no class and no boxes, so it is kept out of training.")
-    formats = {record.format.value for record in annotations.records if record.format != Format.SPLIT_LIST}
+    formats = {record.format.value for record in records if record.format != Format.SPLIT_LIST}
+    folder_classes = labelled.folder_classes
     from_folders = set(classes) & set(folder_classes.values())
-    folder_names = {folder_classes.get(""), *"/".join(folder_classes).split("/")}
-    provenance = replace(provenance, derived_boxes=provenance.derived_boxes or derived)
+    folder_names = {*(folder_classes.get(layer.prefix) for layer in layers), *"/".join(folder_classes).split("/")}
+    reduced = any(max(photo.width, photo.height) > STORED_SIDE for photo in photos)
+    provenance = replace(
+        provenance, derived_boxes=provenance.derived_boxes or derived, stored_side=side if reduced else STORED_SIDE
+    )
     return Survey(
         Collection(photos, classes, provenance, no_boxes_reason),
         ["class folders"] * bool(from_folders) + sorted(formats),
         problems,
         copy_sets,
+        max(map(len, bursts), default=0),
         shortcut.probe(photos, {key: look.border for key, look in scan.looks.items()}),
-        len({record.source for record in annotations.records}),
-        undecided,
-        sorted(_group_files(annotations.records) - _group_files(chain.from_iterable(records.values()))),
-        [] if settings.class_depth else sorted(from_folders - folder_names),
+        sum(len({record.source for record in layer.annotations.records}) for layer in layers),
+        labelled.undecided,
+        labelled.idle_group_files,
+        [] if settings.class_depth or settings.levels else sorted(from_folders - folder_names),
     )
 
 
@@ -115,49 +119,29 @@ def _check(settings: IngestSettings) -> None:
         raise UserError(f"ingest.class_depth is {settings.class_depth}. Give 1 or more, or null.")
 
 
-def _photo(file: str, scan: Scan, records: list[Record], annotations: Annotations, problems: Problems) -> Photo:
-    frame = scan.looks[scan.keys[file]].frame
-    return Photo(
-        file,
-        scan.keys[file],
-        frame.width,
-        frame.height,
-        group="",
-        label=merging.merged_label(file, records, problems),
-        boxes=merging.merged_boxes(file, frame, records, problems),
-        split=layout.given_split(file, records, annotations.folder_splits),
-    )
+def _layers(entries: list[Entry]) -> list[Layer]:
+    """The first folder, then each addition."""
+    by_prefix: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        prefix = "/".join(entry.name.split("/")[:2]) + "/" if entry.name.startswith(f"{ADDED}/") else ""
+        by_prefix[prefix].append(replace(entry, name=entry.name.removeprefix(prefix)) if prefix else entry)
+    layers = []
+    with Reader() as reader:
+        for prefix, own in sorted(by_prefix.items()):
+            layers.append(Layer(prefix, own, read_annotations(own, reader, problems := Problems()), problems))
+    return layers
 
 
-def _group_files(records: Iterable[Record]) -> set[str]:
-    return {record.source for record in records if record.group}
+def _stored_side(records: list[Record]) -> int:
+    """Tiny boxes need the photos' full detail. Where a file gives no size, a phone's is assumed."""
 
+    def side(record: Record) -> float:
+        declared = math.sqrt(math.prod(record.size)) if record.size and min(record.size) >= 1 else PHONE_SIDE
+        return 1 if record.relative else declared
 
-def _stripped_class(entries: list[Entry], annotations: Annotations) -> dict[str, str]:
-    """A lone class folder looks like a wrapper, which the listing has taken off the names."""
-    if annotations.records or not entries or "/" in entries[0].name:
-        return {}
-    last_two = "/".join(text(entries[0].member).split("/")[-2:])
-    return {"": label} if (label := layout.folder_classes([last_two], None).get(folder_of(last_two))) else {}
-
-
-def _with_negatives(
-    photos: list[Photo], records: dict[str, list[Record]], settings: IngestSettings, problems: Problems
-) -> tuple[list[Photo], list[str]]:
-    """Applies YOLO's convention that a photo without a label file shows nothing, where that is safe."""
-    missing = layout.without_label_files([photo.file for photo in photos], records, problems)
-    if settings.missing_labels_are_negatives is None:
-        # A folder without any label file has not been labelled at all.
-        labelled_folders = {folder_of(photo.file) for photo in photos if photo.boxes is not None}
-        missing = [file for file in missing if folder_of(file) in labelled_folders]
-        if len(missing) > max(1, layout.FEW_MISSING_LABELS * len(photos)):
-            return photos, missing
-    elif not settings.missing_labels_are_negatives:
-        return photos, []
-    for file in missing:
-        problems.add(file, Kind.ASSUMED_NEGATIVE, "has no YOLO label file, so it counts as showing nothing.")
-    negatives = set(missing)
-    return [replace(photo, boxes=()) if photo.file in negatives else photo for photo in photos], []
+    sides = ((box.xyxy, side(record)) for record in records for box in record.boxes or ())
+    shares = (min(abs(x1 - x0), abs(y1 - y0)) / side for (x0, y0, x1, y1), side in sides)
+    return DETAILED_SIDE if small_share(filter(math.isfinite, shares)) * USUAL_SIDE < LOST_BELOW else STORED_SIDE
 
 
 def _why_not_derived(

@@ -1,7 +1,6 @@
 """Annotations in other tools' formats. Each photo's `file` is its plain name in `images/<split>/`."""
 
-import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -9,8 +8,8 @@ import yaml
 
 from phytoscope.ingest.paths import stem_of
 from phytoscope.outputs import write_json
-from phytoscope.store import SPLITS, TEST, TRAIN, VALIDATION, Box, Collection, Photo
-from phytoscope.text import cell
+from phytoscope.store import SPLITS, TEST, TRAIN, VALIDATION, Box, Collection, Photo, numbered
+from phytoscope.text import FOR_PROGRAMS, write_csv
 
 IMAGES = "images"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -19,14 +18,6 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 def write_text(path: Path, content: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content, encoding="utf-8", newline="\n")
-
-
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A leading apostrophe keeps a name such as `=rust` from running as a spreadsheet formula."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(map(cell, row) for row in rows)
 
 
 def _by_split(collection: Collection) -> dict[str, list[Photo]]:
@@ -88,7 +79,7 @@ def _coco_box(box: Box) -> dict[str, object]:
 
 
 def _write_yolo(collection: Collection, out: Path) -> None:
-    class_ids = {name: number for number, name in enumerate(collection.classes)}
+    class_ids = numbered(collection.classes)
     for photo in collection.photos:
         lines = [_yolo_line(box, class_ids[box.label], photo) for box in photo.boxes or () if not box.ignore]
         write_text(out / "labels" / (photo.split or "") / f"{stem_of(photo.file)}.txt", "".join(lines))
@@ -114,7 +105,7 @@ def _write_csv(collection: Collection, out: Path) -> None:
             for photo in photos
             for cells in [_csv_cells(box) for box in photo.boxes or ()] or [[""] * len(header)]
         )
-        write_table(out / (f"{split}_labels.csv" if split else "boxes.csv"), header, rows)
+        write_csv(out / (f"{split}_labels.csv" if split else "boxes.csv"), header, rows, FOR_PROGRAMS)
 
 
 def _csv_cells(box: Box) -> list[object]:

@@ -27,6 +27,7 @@ COCO_RECALLS = np.linspace(0, 1, 101)  # as pycocotools has them
 class DetectionScores:
     overall: dict[str, float]
     per_class: dict[str, Floats]  # NaN where a class has no truth
+    resampled: Floats  # the 11-point mAP under each column of `resample`
 
 
 def average_precision(outcomes: Outcomes, groups: Integers, truths: Floats, weights: Floats, recalls: Floats) -> Floats:
@@ -60,7 +61,7 @@ def score_detections(found: Found, truths: Truths, photo_groups: Integers, class
     for name, values in zip(("ap50_voc11", "ap50", "ap50_95"), np.swapaxes(rows, 0, 1), strict=True):
         overall.update(with_interval(f"m{name}", mean_of_known(values), max(1, int((~truths.ignore).sum()))))
         per_class[name] = values[:, 0]
-    return DetectionScores(overall, per_class)
+    return DetectionScores(overall, per_class, mean_of_known(np.array(rows)[:, 0]))
 
 
 def best_threshold(found: Found, truths: Truths) -> float:

@@ -10,14 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from phytoscope.canvas import labelled_regions
 from phytoscope.inference.drawing import data_url
-from phytoscope.modelfile import KINDS, file_hash
+from phytoscope.modelfile import HEADLINE, KINDS, file_hash
 from phytoscope.outputs import read_json
 from phytoscope.report import charts, verdict
 from phytoscope.report.galleries import Galleries
 from phytoscope.report.results import Result, Rows, read_result
-from phytoscope.report.tables import write_csv
 from phytoscope.resolved import RESOLVED
 from phytoscope.store import SPLITS, TRAIN, Collection, Pixels, read_collection
+from phytoscope.text import write_csv
 
 PROBLEMS_PER_KIND = 8
 
@@ -69,6 +69,19 @@ def _data(photos: Collection, audit: dict[str, Any], files: Files) -> dict[str, 
     }
 
 
+def _by_column(result: Result, files: Files) -> dict[str, Rows]:
+    key, columns = HEADLINE[result.card.kind], dict[str, Rows]()
+    for split, scores in (("test", result.test), ("validation", result.validation)):
+        for column, values in scores.get("by", {}).items():
+            for value, own in values.items():
+                figures = {"score": own[key], "low": own[f"{key}_low"], "high": own[f"{key}_high"]}
+                row = {"column": column, "value": value, "split": split, "photos": own[f"{split}_photos"], **figures}
+                columns.setdefault(column, []).append(row)
+    if rows := [row for own in columns.values() for row in own]:
+        files.table(f"{result.card.kind}_by_column", tuple(rows[0]), rows)
+    return columns
+
+
 def _detector(result: Result, galleries: Galleries, files: Files) -> dict[str, Any]:
     names, scores = ([row[key] for row in result.per_class] for key in ("class", "ap50_voc11"))
     examples, worst = galleries.detections()
@@ -117,20 +130,25 @@ def write_report(out: Path) -> None:
     photos, audit = read_collection(Path("build/splits/all.parquet")), read_json(Path("build/store/audit.json"))
     outcomes = {kind: read_result(kind) for kind in reversed(KINDS)}
     results = {kind: result for kind, result in outcomes.items() if isinstance(result, Result)}
-    models = {}
+    models, holdout = {}, read_json(Path("metrics/split.json")).get("holdout")
     for kind, result in results.items():
         galleries = Galleries(pixels, result)
         own = _detector(result, galleries, files) if kind == "detector" else _classifier(result, galleries, files, out)
         files.table(f"{kind}_per_class", tuple(result.per_class[0]), result.per_class)
-        models[kind] = {**vars(result), **own, "curves": files.curves(kind, result.curve)}
+        models[kind] = {
+            **vars(result),
+            **own,
+            "curves": files.curves(kind, result.curve),
+            "by": _by_column(result, files),
+        }
 
     pages = Environment(loader=PackageLoader("phytoscope.report", "."), autoescape=True, undefined=StrictUndefined)
     pages.filters["share"] = lambda value: "–" if value is None else f"{value:.1%}"
     pages.filters["thousands"] = "{:,}".format
     page = pages.get_template("page.html").render(
-        headlines=[verdict.headline(result) for result in results.values()],
+        headlines=[verdict.headline(result, holdout) for result in results.values()],
         skipped={kind: reason for kind, reason in outcomes.items() if isinstance(reason, str)},
-        doubts=verdict.doubts(list(results.values()), photos, audit),
+        doubts=verdict.doubts(list(results.values()), photos, audit, holdout),
         provenance=photos.provenance,
         data=_data(photos, audit, files),
         models=models,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from phytoscope.modelfile import HEADLINE
 from phytoscope.report.results import Result
 from phytoscope.store import Collection
 
@@ -9,23 +10,22 @@ FEW_EXAMPLES = 10
 WIDE_INTERVAL = 0.15
 WEAK_CLASS = 0.6
 NAMED = 4
+Holdout = dict[str, Any] | None  # its column, and the values in each split
 
 
 def _listed(names: list[str]) -> str:
     return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
 
 
-def _key(result: Result) -> str:
-    return "accuracy" if result.card.kind == "classifier" else "map50_voc11"
-
-
-def headline(result: Result) -> dict[str, str]:
-    test, key = result.test, _key(result)
+def headline(result: Result, holdout: Holdout) -> dict[str, str]:
+    test, key = result.test, HEADLINE[result.card.kind]
     scored = {row["file"] for row in result.predictions}
     groups = len({photo.group for photo in result.manifest.photos if photo.file in scored})
     photos = (
         f"{test['test_photos']:,} {'drawn ' * result.card.provenance.drawn}test photos in {groups:,} separate groups"
     )
+    if holdout:
+        photos += f" (from {holdout['column']} {_listed(holdout['test'])}, which training never saw)"
     if result.card.kind == "classifier":
         counts = [row["count"] for row in result.per_class]
         what = f"{test['test_crops']:,} boxes cut from " if result.card.crops else ""
@@ -43,7 +43,7 @@ def headline(result: Result) -> dict[str, str]:
 
 
 def _model_doubts(result: Result) -> list[str]:
-    kind, test, key = result.card.kind, result.test, _key(result)
+    kind, test, key = result.card.kind, result.test, HEADLINE[result.card.kind]
     score = "sensitivity" if kind == "classifier" else "ap50_voc11"
     scored = sorted((row for row in result.per_class if row["count"]), key=lambda row: row[score])
     doubts = []
@@ -56,7 +56,7 @@ def _model_doubts(result: Result) -> list[str]:
     return doubts
 
 
-def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> list[str]:
+def doubts(results: list[Result], photos: Collection, audit: dict[str, Any], holdout: Holdout) -> list[str]:
     found: list[str] = [*audit["warnings"]]
     if photos.provenance.drawn:
         found.insert(0, "These leaves were drawn by code. The scores show that the pipeline works, and no more.")
@@ -70,8 +70,19 @@ def doubts(results: list[Result], photos: Collection, audit: dict[str, Any]) -> 
         found.append(f"Unscored, for want of test photos: {_listed(unscored)}.")
     if thin := sorted({row["class"] for row in rows if 0 < row["count"] < FEW_EXAMPLES}):
         found.append(f"Scored only roughly, on fewer than {FEW_EXAMPLES} test examples each: {_listed(thin)}.")
-    found.append(
-        "The test photos come from the same collection as the training photos. "
-        "New sites, seasons and cameras are untested."
+    if proposed := sum(photo.unreviewed for photo in photos.photos):
+        found.append(f"{proposed:,} training photos are model-labelled, and nobody has reviewed them.")
+    return [*found, _reach(holdout)]
+
+
+def _reach(holdout: Holdout) -> str:
+    if not holdout:
+        return (
+            "The test photos come from the same collection as the training photos. "
+            "New sites, seasons and cameras are untested."
+        )
+    column, tested = holdout["column"], len(holdout["test"])
+    return (
+        f"The test covers {tested} {column}{'s' * (tested > 1)} out of {tested + len({*holdout['train'], *holdout.get('validation', ())})}. "
+        f"The interval allows for other photos from there, not for how much one {column} differs from the next."
     )
-    return found

@@ -1,6 +1,5 @@
 """Catalogued files, downloaded once and checked."""
 
-import os
 import shutil
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ import yaml
 from pydantic import BaseModel
 
 from phytoscope.errors import UserError
+from phytoscope.outputs import local_cache
 from phytoscope.template import CATALOGUE, TEMPLATE
 
 RETRIES = 2
@@ -31,11 +31,6 @@ class Source(BaseModel):
 def catalogued(name: str) -> Source:
     path = CATALOGUE if CATALOGUE.exists() else TEMPLATE / CATALOGUE
     return Source(**yaml.safe_load(path.read_bytes())[name])
-
-
-def download_folder() -> Path:
-    """In the real workspace, so that queued experiments share it and a rerun downloads nothing."""
-    return Path(os.environ.get("DVC_ROOT", ".")) / ".cache" / "downloads"
 
 
 def _require_whole(path: Path) -> None:
@@ -64,7 +59,7 @@ def _supply(file: RemoteFile, supplied: Path) -> Path:
 def fetch(file: RemoteFile, supplied: Path | None = None) -> Path:
     if supplied:
         return _supply(file, supplied)
-    folder = download_folder()
+    folder = local_cache("downloads")
     record = folder / f"{file.name}.sha256"
     known = file.sha256 or (record.read_text(encoding="ascii").strip() if record.exists() else None)
 

@@ -1,10 +1,9 @@
 """PlantVillage's colour photos, with boxes from its segmented copies and groups from its leaf map."""
 
-import csv
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -16,6 +15,7 @@ from phytoscope.errors import UserError
 from phytoscope.listing import Entry, Reader, list_files
 from phytoscope.photos import decode
 from phytoscope.progress import progress
+from phytoscope.text import FOR_PROGRAMS, write_csv
 
 BLACK = 24  # JPEG leaves a segmented copy's background a little above 0
 RUN = 20
@@ -58,12 +58,6 @@ def _below(entries: list[Entry], folder: str) -> dict[str, Entry]:
     return {name: entry for name, entry in named if "/" in name}
 
 
-def _write_table(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([header.split(), *rows])
-
-
 def list_plantvillage(archive: Path, leaf_map: Path, tables: Path, workers: int) -> list[Entry]:
     entries = list_files(archive)
     colour = _below(entries, "color")
@@ -79,10 +73,8 @@ def list_plantvillage(archive: Path, leaf_map: Path, tables: Path, workers: int)
             return [name, *box[:2], name.split("/")[0], *box[2:]] if box else None
 
         rows = list(progress(pool.map(box_row, colour), "Boxing leaves", "photo", len(colour)))
-    _write_table(tables / "boxes.csv", "filename width height class xmin ymin xmax ymax", filter(None, rows))
-    _write_table(
-        tables / "groups.csv",
-        "filename group",
-        sorted(leaf_groups(colour, json.loads(leaf_map.read_bytes())).items()),
-    )
+    header = ("filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax")
+    write_csv(tables / "boxes.csv", header, filter(None, rows), FOR_PROGRAMS)
+    groups = leaf_groups(colour, json.loads(leaf_map.read_bytes()))
+    write_csv(tables / "groups.csv", ("filename", "group"), sorted(groups.items()), FOR_PROGRAMS)
     return [replace(entry, name=name) for name, entry in colour.items()] + list_files(tables)

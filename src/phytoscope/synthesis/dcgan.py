@@ -71,4 +71,7 @@ class Dcgan(nn.Module):
         return {"discriminator": F.softplus(-of_real).mean() + F.softplus(of_fake).mean()}
 
     def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
-        return {"generator": F.softplus(-self.discriminator(self._fake, batch["labels"])).mean()}
+        self.discriminator.requires_grad_(False)  # or DDP would wait for gradients that this objective never asks for
+        verdicts = self.discriminator(self._fake, batch["labels"])
+        self.discriminator.requires_grad_(True)
+        return {"generator": F.softplus(-verdicts).mean()}

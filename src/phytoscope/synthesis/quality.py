@@ -26,11 +26,11 @@ def kernel_distance(real: Tensor, fake: Tensor, judge: str, hardware: Hardware) 
     trunk = build_trunk(judge, Canvas(JUDGED_SIDE, JUDGED_SIDE), pretrained=True).to(hardware.device)
 
     def features(images: Tensor) -> list[Tensor]:
-        return [trunk(F.interpolate(as_float(images), JUDGED_SIDE, mode="bilinear")).summary.double()]
+        return [trunk(F.interpolate(as_float(images), JUDGED_SIDE, mode="bilinear")).summary]
 
     count = min(len(real), len(fake))
     first, second = (compute_once(features, _sample(each)[:count], hardware, "Judging")[0] for each in (real, fake))
-    return float(poly_mmd(first, second))
+    return float(poly_mmd(first.double(), second.double()))
 
 
 def copies_and_variety(real: Tensor, real_labels: Tensor, fake: Tensor, fake_labels: Tensor) -> dict[str, float]:

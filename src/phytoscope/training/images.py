@@ -9,8 +9,11 @@ from torch import Tensor
 
 from phytoscope.canvas import Canvas, cut_out, labelled_regions
 from phytoscope.progress import progress
-from phytoscope.store import Corners, Photo, Pixels
-from phytoscope.training.hardware import Hardware, allocate
+from phytoscope.store import Corners, Photo, Pixels, numbered
+from phytoscope.training.hardware import Hardware
+from phytoscope.training.memory import allocate
+
+NO_FOLD = -1
 
 
 def decode_regions(
@@ -27,6 +30,8 @@ def decode_regions(
 
     def fill(index: int) -> None:
         photo = photos[index]
+        if not regions[index]:
+            return
         for row, image in enumerate(cut_out(pixels[photo.key], photo.file, canvas, regions[index]), starts[index]):
             rows[row] = image
 
@@ -38,13 +43,15 @@ def decode_regions(
 def decode_labelled(
     pixels: Pixels, photos: Sequence[Photo], classes: list[str], canvas: Canvas, workers: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Images, class ids and folds (-1 for none) of each labelled photo or crop."""
+    """Images, class ids and folds of each labelled photo or crop."""
     labelled = [labelled_regions(photo) for photo in photos]
     images = decode_regions(pixels, photos, [[region for _, region in each] for each in labelled], canvas, workers)
-    ids = {name: index for index, name in enumerate(classes)}
+    ids = numbered(classes)
     labels = [ids[label] for each in labelled for label, _ in each]
     folds = [
-        -1 if photo.fold is None else photo.fold for photo, each in zip(photos, labelled, strict=True) for _ in each
+        NO_FOLD if photo.fold is None else photo.fold
+        for photo, each in zip(photos, labelled, strict=True)
+        for _ in each
     ]
     return images, torch.tensor(labels, dtype=torch.long), torch.tensor(folds, dtype=torch.long)
 
@@ -63,16 +70,33 @@ def pass_size(images: Tensor, device: torch.device) -> int:
 
 @torch.no_grad()
 def compute_once(
-    function: Callable[[Tensor], Sequence[Tensor]], inputs: Tensor, hardware: Hardware, action: str
+    function: Callable[[Tensor], Sequence[Tensor]],
+    inputs: Tensor,
+    hardware: Hardware,
+    action: str,
+    rows: Tensor | None = None,
+    resumes: bool = False,
 ) -> list[Tensor]:
-    """`function` of every input, a few at a time, gathered on the host."""
+    """`function` of every input, or of `rows`, gathered on the host. Each is computed by just one process."""
+    chosen = torch.arange(len(inputs)) if rows is None else rows
+    device, size = hardware.device, pass_size(inputs, hardware.device)
+    checkpoints = hardware.checkpoints if resumes and device.type != "cuda" else None  # a GPU outruns the disk
     outputs: list[Tensor] = []
-    size = pass_size(inputs, hardware.device)
-    with progress(range(len(inputs)), action, "photo") as bar, hardware.autocast():
-        for start in range(0, len(inputs), size):
-            results = function(inputs[start : start + size].to(hardware.device))
-            outputs = outputs or [allocate((len(inputs), *result.shape[1:]), result.dtype) for result in results]
-            for output, result in zip(outputs, results, strict=True):
-                output[start : start + size] = result
-            bar.update(len(results[0]))
+    done = saved = 0
+    with progress(range(len(chosen)), action, "photo") as bar, hardware.autocast():
+        while done < len(chosen):
+            if checkpoints and done == saved and (part := checkpoints.load(f"{action} {saved}", device)):
+                parts, saved = [part], saved + len(part[0])
+            else:
+                own = chosen[done + hardware.rank * size :][:size]
+                parts = hardware.gather([each.cpu() for each in function(inputs[own].to(device))] if len(own) else [])
+            for results in filter(None, parts):
+                outputs = outputs or [allocate((len(chosen), *result.shape[1:]), result.dtype) for result in results]
+                for output, result in zip(outputs, results, strict=True):
+                    output[done : done + len(result)] = result
+                done += len(results[0])
+                bar.update(len(results[0]))
+            if checkpoints and done > saved and checkpoints.due:
+                checkpoints.save(f"{action} {saved}", [output[saved:done].clone() for output in outputs], device)
+                saved = done
     return outputs

@@ -51,7 +51,7 @@ class TensorFlowAdam(TensorFlowOptimizer):
 
     def moves(self, gradients: list[Tensor], means: list[Tensor], squares: list[Tensor], group: dict[str, Any]) -> Any:
         if "step" not in group:
-            group["step"] = torch.zeros_like(group["lr"], dtype=torch.float64)
+            group["step"] = torch.zeros_like(group["lr"], dtype=torch.float32 if group["lr"].is_mps else torch.float64)
         step, settings = group["step"].add_(1), self.settings
         rate = group["lr"] * (1 - settings.square_decay**step).sqrt() / (1 - settings.momentum**step)
         torch._foreach_lerp_(means, gradients, 1 - settings.momentum)

@@ -69,6 +69,14 @@ class Optimization(Settings):
     clip: Annotated[float, Field(ge=0)]
     averaging: Share
     precision: Precision
+    processes: Count
+    nodes: Count
+
+    @model_validator(mode="after")
+    def _batch_can_be_shared(self) -> Self:
+        if self.batch_size < 2 * self.processes * self.nodes:
+            raise ValueError("batch_size must give each process two examples or more; raise it, or lower processes")
+        return self
 
     @model_validator(mode="before")
     @classmethod

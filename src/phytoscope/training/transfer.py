@@ -13,16 +13,17 @@ from phytoscope.errors import UserError
 from phytoscope.modelfile import WEIGHTS, read_card, verified
 from phytoscope.training.settings import Start, Training
 from phytoscope.trunks.base import Trunk
+from phytoscope.trunks.transformer import TransformerTrunk
 
 
 def freeze(trunk: Trunk, settings: Training) -> None:
-    """`auto` freezes all of a transformer, whose features serve as they are, and the first half of the others."""
+    """`auto` freezes the first half of a convolutional trunk, and all of any other."""
     if not settings.transfers:
         return
     count = len(trunk.stage_modules())
     stages = settings.frozen_stages
     if stages == "auto":
-        stages = "all" if settings.on_transformer else count // 2
+        stages = "all" if trunk.delicate else count // 2
     trunk.freeze(count if stages == "all" else stages, settings.frozen_norm)
 
 
@@ -30,7 +31,7 @@ def rated_parameters(model: nn.Module, trunk: Trunk | None, settings: Training) 
     """Each parameter's share of the learning rate: less in the trunk, and less again in each earlier stage."""
     shares: dict[nn.Parameter, float] = {}
     if trunk is not None and settings.transfers:
-        auto_rate, auto_decay = (0.03, 0.85) if settings.on_transformer else (0.5, 1.0)
+        auto_rate, auto_decay = (0.03, 0.85) if trunk.delicate else (0.5, 1.0)
         rate = auto_rate if settings.trunk_rate == "auto" else settings.trunk_rate
         decay = auto_decay if settings.layer_decay == "auto" else settings.layer_decay
         shares = dict.fromkeys(trunk.parameters(), rate)
@@ -65,7 +66,7 @@ def start_from(model: nn.Module, start: Start, classes: list[str]) -> None:
 
     for name, fresh in state.items():
         value = saved.get(name)
-        if value is not None and name.endswith("pos_embed"):
+        if value is not None and name.endswith("pos_embed") and isinstance(model.trunk, TransformerTrunk):
             state[name] = _resample_positions(value, model, card.canvas if path.is_dir() else None)
         elif value is not None and "per_class" in name and value.dim():
             background = [""] * ("background" in name)

@@ -16,6 +16,7 @@ class Trunk(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    delicate = True  # its features serve as they are, and fine-tuning must be slow
 
     def __init__(self, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
         super().__init__()

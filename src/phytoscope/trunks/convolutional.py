@@ -9,6 +9,8 @@ from phytoscope.trunks.base import Features, Trunk
 
 
 class ConvolutionalTrunk(Trunk):
+    delicate = False
+
     def __init__(self, stages: list[nn.Module], mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
         super().__init__(mean, deviation)
         self.stages = nn.ModuleList(stages)

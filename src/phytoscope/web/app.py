@@ -15,6 +15,7 @@ from phytoscope.errors import UserError
 from phytoscope.inference.drawing import data_url, draw_prediction, shown, with_heat
 from phytoscope.inference.predictor import Prediction, Predictor, Upload
 from phytoscope.inference.table import HEADER, box_counts, csv_row
+from phytoscope.text import cell
 
 MAX_UPLOAD_BYTES = 50_000_000
 PICTURE_SIDE = 720
@@ -96,7 +97,7 @@ def _illustrate(predictor: Predictor, upload: Upload) -> Illustrated:
         box_counts(prediction),
         data_url(image),
         heat,
-        csv_row(prediction),
+        list(map(cell, csv_row(prediction))),
     )
 
 

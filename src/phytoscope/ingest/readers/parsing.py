@@ -3,12 +3,16 @@
 import json
 import math
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 import yaml
 from defusedxml import DefusedXmlException, ElementTree
+
+from phytoscope.errors import UserError
 
 MAX_ANNOTATION_BYTES = 500_000_000
 MAX_YAML_BYTES = 1_000_000
@@ -27,6 +31,33 @@ class BrokenFileError(Exception):
     def about(self, file: str) -> str:
         where = f"{file}, line {self.line}:" if self.line else file
         return f"{where} {self.fault}. {self.remedy}"
+
+
+@contextmanager
+def following_its_format() -> Iterator[None]:
+    """A reader's stumble over an odd file, as a fault of the file."""
+    try:
+        yield
+    except KeyError as error:
+        raise BrokenFileError(f"lacks the field {error}") from None
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
+        raise BrokenFileError(f"does not follow its format ({error})") from None
+
+
+def check_size(size: int) -> None:
+    if size > MAX_ANNOTATION_BYTES:
+        raise BrokenFileError(f"is over the limit of {MAX_ANNOTATION_BYTES // 10**6} MB", "Export it in several parts.")
+
+
+@contextmanager
+def user_file(path: Path) -> Iterator[bytes]:
+    """The content of a file named on the command line, whose faults end the command."""
+    try:
+        check_size(path.stat().st_size)
+        with following_its_format():
+            yield path.read_bytes()
+    except BrokenFileError as error:
+        raise UserError(error.about(str(path))) from None
 
 
 def parse_text(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""CSV files of boxes, labels, groups or splits, as scripts and spreadsheets save them."""
+"""CSV files of boxes, labels, groups, splits or metadata, as scripts and spreadsheets save them."""
 
 import csv
 import io
@@ -13,7 +13,8 @@ from phytoscope.ingest.readers import shapes
 from phytoscope.ingest.readers.parsing import BrokenFileError, is_set, number, text
 from phytoscope.ingest.records import Format, Record
 from phytoscope.photos import looks_like_photo
-from phytoscope.store import Box
+from phytoscope.store import Box, column_key
+from phytoscope.text import unguarded
 
 _HEADINGS = {  # compared without case, spaces or punctuation; the first that is present wins
     "file": "filepath imagepath filename file imagename imagefile image photo img path imageid name id",
@@ -29,6 +30,7 @@ _HEADINGS = {  # compared without case, spaces or punctuation; the first that is
     "ignore": "difficult ignore",
     "crowd": "iscrowd",
 }
+_NOT_METADATA = {*_HEADINGS, "boxes", "original"}  # the last is what `phytoscope convert` renamed
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "NaN", "nan", "NULL", "null")
 _DELIMITERS = ",;\t|"
@@ -36,7 +38,7 @@ _MAX_TITLE_LINES = 50
 _ALWAYS_MEANT = ("groups.csv", "labels.csv", "boxes.csv")  # to ignore one would give a wrong result
 # These have columns like a label table's, but hold guesses or a list of classes.
 _NOT_LABELS = re.compile(r"submission|prediction|^(classes|categories)$|(class|label)[ _-]?(map|names)", re.I)
-_FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
+MOST_RELATIVE = 1.01  # no larger coordinate means fractions of the photo
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d?,\d{3}")
 
 Row = dict[str, str]
@@ -54,6 +56,8 @@ def read(source: str, content: str) -> list[Record] | None:
     """None for a table that says nothing about photos."""
     if _NOT_LABELS.search(stem_of(source)) or (header := _find_header(source, content)) is None:
         return None
+    if "unfamiliar" in header.columns:  # written by `phytoscope predict`
+        return None
     has_boxes = _check_box_columns(header.columns)
     records: dict[Record, list[Box]] = defaultdict(list)
     for line, row in _rows(content, header):
@@ -62,8 +66,17 @@ def read(source: str, content: str) -> list[Record] | None:
             boxes.append(_box(row, header.delimiter, line))
     if not has_boxes:
         return list(records)
-    relative = not any(value > 1.01 for boxes in records.values() for box in boxes for value in box.xyxy)
+    relative = not any(value > MOST_RELATIVE for boxes in records.values() for box in boxes for value in box.xyxy)
     return _one_per_photo(records, relative)
+
+
+def labelled_rows(source: str, content: str) -> Iterator[tuple[Row, Box | None]]:
+    """Each row as it stands, with its box if it has one."""
+    if (header := _find_header(source, content)) is None or "label" not in header.columns:
+        raise BrokenFileError("has no header that phytoscope knows", "Name the columns: filename, label, score.")
+    has_boxes = _check_box_columns(header.columns)
+    for line, row in _rows(content, header):
+        yield row, _box(row, header.delimiter, line) if has_boxes and any(row[name] for name in _CORNERS) else None
 
 
 def _rows(content: str, header: _Header) -> Iterator[tuple[int, Row]]:
@@ -102,10 +115,17 @@ def _find_header(source: str, content: str) -> _Header | None:
         if "file" in columns and columns.keys() & {"label", "group", "split", *_CORNERS}:
             return _Header(line, delimiter, cells, columns)
     for line, delimiter, cells in rows[: len(_DELIMITERS)]:  # two columns need no header
-        if len(cells) == 2 and looks_like_photo(cells[0]):
+        if len(cells) == 2 and looks_like_photo(cells[0]) and "metadata" not in stem_of(source).lower():
             second = "group" if "group" in stem_of(source).lower() else "label"
             return _Header(line - 1, delimiter, ["filename", second], {"file": 0, second: 1})
-    if name_of(source).lower() in _ALWAYS_MEANT and start.strip():
+    for line, delimiter, cells in rows if name_of(source).lower() not in _ALWAYS_MEANT else ():  # metadata alone
+        if "file" in (columns := _columns(cells)) and len(columns) > 1:
+            header = _Header(line, delimiter, cells, columns)
+            if "metadata" in source.lower() or any(
+                looks_like_photo(row["file"]) for _, row in islice(_rows(content, header), 1)
+            ):
+                return header
+    if name_of(source).lower() in (*_ALWAYS_MEANT, "metadata.csv") and start.strip():
         raise BrokenFileError("has no header that phytoscope knows", "Name the columns: filename, and label or group.")
     return None
 
@@ -119,7 +139,8 @@ def _columns(cells: list[str]) -> dict[str, int]:
     }
     if "bbox" in headings or ({"x", "y"} <= set(headings) and {"w", "width"} & set(headings)):
         columns["boxes"] = 0  # in a form that may count from the corner or from the centre
-    return columns
+    others = {column_key(cell[:100]): at for at, cell in enumerate(cells) if at not in columns.values()}
+    return {name: at for name, at in others.items() if name and name not in _NOT_METADATA} | columns
 
 
 def _check_box_columns(columns: dict[str, int]) -> bool:
@@ -134,7 +155,7 @@ def _check_box_columns(columns: dict[str, int]) -> bool:
 
 def _cell(cells: list[str], column: int) -> str:
     cell = text(cells[column]) if column < len(cells) else ""
-    return "" if cell in _NO_VALUE else _FORMULA_GUARD.sub("", cell)
+    return "" if cell in _NO_VALUE else unguarded(cell)
 
 
 def _record(source: str, row: Row, has_boxes: bool) -> Record:
@@ -147,6 +168,7 @@ def _record(source: str, row: Row, has_boxes: bool) -> Record:
         label=None if has_boxes else row.get("label") or None,
         group=row.get("group") or None,
         split=split_named(row.get("split", "")),
+        metadata=tuple((name, value) for name, value in row.items() if value and name not in _NOT_METADATA),
     )
 
 
