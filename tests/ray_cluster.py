@@ -14,7 +14,7 @@ import psutil
 from pipelines import wait_for
 
 ADDRESS = "127.0.0.1:6379"
-os.environ.update(RAY_USAGE_STATS_ENABLED="0")
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_worker_niceness="0")
 os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
 
 

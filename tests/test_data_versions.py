@@ -89,6 +89,21 @@ def test_proposals_are_never_truth_and_show_no_held_out_group(seed, folds):
 
 
 @pytest.mark.slow
+def test_folds_validate_on_reviewed_photos_only(tmp_path):
+    for number, path in enumerate(sorted(drawn_photos(tmp_path / "data", 40).glob("*/*_000[01].jpg"))):
+        path.rename(path.with_name(f"{number}_proposed_{path.name}"))
+    (tmp_path / "data.dvc").write_text("outs: [{}]")
+    build(
+        tmp_path, EVERYTHING, {"use.dataset": "photos", "use.detector": "none", "split.folds": 2, "split.validation": 0}
+    )
+    assert (
+        read(tmp_path / "metrics/validation/classifier.json")["validation_photos"]
+        == read(tmp_path / "metrics/split.json")["train"] - 8
+    )
+    assert "8 training photos are model-labelled" in (tmp_path / "report/index.html").read_text("utf-8")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("to", ["coco", "yolo", "voc"])
 def test_proposals_hold_the_predicted_boxes_least_certain_first(trained, exported, tmp_path, capsys, to):
     main(
@@ -97,6 +112,7 @@ def test_proposals_hold_the_predicted_boxes_least_certain_first(trained, exporte
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     lines.sort(key=lambda line: (not line["unfamiliar"], line["certainty"]))
     photos = survey(list_files(tmp_path), Provenance(), IngestSettings(), 1).collection.photos
+    assert main(["score", str(exported), str(tmp_path)]) == 1 and "proposals" in capsys.readouterr().err
     assert sum(len(line["boxes"]) for line in lines) > 5
     for line, photo in zip(lines, photos, strict=True):
         assert photo.unreviewed and photo.file.endswith(Path(line["file"]).name)

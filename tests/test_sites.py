@@ -40,7 +40,7 @@ def photos_in(folder, **settings):
     "table",
     [
         "filename,farm,Plot no\na.jpg,North,1\nb.jpg,North,2\nc.jpg,South,\n",
-        "Survey 2026\n\nFile;FARM ;plot no.\r\nrust/a.jpg;North;1\r\n;;\r\nB.JPG;north ;2\r\nc.jpg;South;NA\r\n",
+        "Survey 2026\n\nFile;FARM ;plot no.\r\nrust/a.jpg;North;1\r\n;;\r\nB.JPG;north ;2,0\r\nc.jpg;South;NA\r\n",
         "filename,class,xmin,ymin,xmax,ymax,farm,plot_no,size\na.jpg,rust,1,1,9,9,North,1,3\na.jpg,rust,2,2,9,9,North,1,4\n"
         "b.jpg,rust,1,1,9,9,North,2,\nc.jpg,scab,1,1,9,9,South,,\n",
     ],

@@ -97,6 +97,10 @@ class Collection:
     def part(self, split: str) -> list[Photo]:
         return [photo for photo in self.photos if photo.split == split]
 
+    def held_out(self, split: str) -> list[Photo]:
+        """The photos of a split that some fit did not train on. Of the training photos, those in a fold."""
+        return [photo for photo in self.part(split) if split != TRAIN or photo.fold is not None]
+
 
 _BOX = pa.struct({"label": pa.string(), "xyxy": pa.list_(pa.float64()), "ignore": pa.bool_(), "crowd": pa.bool_()})
 _PHOTO = pa.schema(

@@ -121,7 +121,7 @@ def on_ray(address: str, ref: str, target: str, gpus_each: int) -> Iterator[Runn
     import ray
     from dvc.repo import Repo
 
-    repo = Repo(".")
+    repo = Repo(".", config=storage)  # at a commit, DVC would resolve a relative remote from the root of the disk
     repo.push(revs=[run_tool(HERE, "git", "rev-parse", ref).strip()], run_cache=True)
     with tempfile.TemporaryDirectory() as scratch:
         run_tool(HERE, "git", "bundle", "create", f"{scratch}/history", ref)

@@ -44,12 +44,17 @@ def score_folder(
     found = survey(entries, Provenance(), settings, os.cpu_count() or 1)
     require_usable(found, settings, "`phytoscope inspect`")
     collection, by_hash = found.collection, {entry.sha256: entry for entry in entries}
-    chosen = collection.part(split) if split else collection.photos
+    if all(photo.unreviewed for photo in collection.photos):
+        raise UserError(
+            f"{folder} holds only a model's proposals, which are no truth to score on. Give labelled photos."
+        )
+    chosen = [photo for photo in collection.photos if split in (None, photo.split) and not photo.unreviewed]
     if not chosen:
         raise UserError(f"{folder} has no {split} split. Leave out --split to score all of it.")
 
     seen = {key for path in folders for key in seen_keys(path)}
-    unseen = [photo for photo in never_seen(collection.photos, seen) if split in (None, photo.split)]
+    new = {photo.file for photo in never_seen(collection.photos, seen)}
+    unseen = [photo for photo in chosen if photo.file in new]
     if not unseen:
         raise UserError(
             f"The models learned from all of these photos in {folder}, or from their copies. Give new ones."

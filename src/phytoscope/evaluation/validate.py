@@ -45,13 +45,12 @@ def _classifier(trained: Path, manifest: Collection) -> Calibrated:
     logits = kept[f"{prefix}logits"].astype(float)
     card.calibration = class_slope(logits, kept[f"{prefix}labels"]), 0
     card.unfamiliar_above = unfamiliar_above(kept[f"{prefix}strangeness"])
-    photos = [photo for photo in manifest.part(split) if split == VALIDATION or photo.fold is not None]
     extra = {}
     if "fold_folds" in kept:
         right, folds = kept["fold_logits"].argmax(1) == kept["fold_labels"], kept["fold_folds"]
         accuracies = [right[folds == fold].mean() for fold in np.unique(folds)]
         extra["folds"] = {"count": len(accuracies), **rounded(mean_intervals(accuracies))}
-    return card, Answers.of(class_probabilities(card, logits)), photos, extra
+    return card, Answers.of(class_probabilities(card, logits)), manifest.held_out(split), extra
 
 
 def validate(kind: str, device: str) -> None:

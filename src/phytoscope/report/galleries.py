@@ -63,7 +63,9 @@ class Galleries:
             if name not in kept:
                 continue
             regions = [
-                (photo.file, *each) for photo in self._result.manifest.part(split) for each in labelled_regions(photo)
+                (photo.file, *each)
+                for photo in self._result.manifest.held_out(split)
+                for each in labelled_regions(photo)
             ]
             for (file, actual, region), chances in zip(regions, class_probabilities(card, kept[name]), strict=True):
                 label, confidence = card.classes[chances.argmax()], round(float(chances.max()), 4)

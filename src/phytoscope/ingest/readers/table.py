@@ -32,13 +32,14 @@ _HEADINGS = {  # compared without case, spaces or punctuation; the first that is
 }
 _NOT_METADATA = {*_HEADINGS, "boxes", "original"}  # the last is what `phytoscope convert` renamed
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "NaN", "nan", "NULL", "null")
+_NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "NaN", "nan", "NULL", "null")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
 _ALWAYS_MEANT = ("groups.csv", "labels.csv", "boxes.csv")  # to ignore one would give a wrong result
 # These have columns like a label table's, but hold guesses or a list of classes.
 _NOT_LABELS = re.compile(r"submission|prediction|^(classes|categories)$|(class|label)[ _-]?(map|names)", re.I)
 MOST_RELATIVE = 1.01  # no larger coordinate means fractions of the photo
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0$")  # a spreadsheet's 3.0 is farm 3
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d?,\d{3}")
 
 Row = dict[str, str]
@@ -168,7 +169,11 @@ def _record(source: str, row: Row, has_boxes: bool) -> Record:
         label=None if has_boxes else row.get("label") or None,
         group=row.get("group") or None,
         split=split_named(row.get("split", "")),
-        metadata=tuple((name, value) for name, value in row.items() if value and name not in _NOT_METADATA),
+        metadata=tuple(
+            (name, _WHOLE_NUMBER.sub(r"\1", value))
+            for name, value in row.items()
+            if value and name not in _NOT_METADATA
+        ),
     )
 
 
