@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 from pipelines import commit, drawn_photos, repro, results, run
-from workspaces import CHECKOUT, TINY
+from workspaces import CHECKOUT, EVERYTHING, TINY, build, read
 
 from phytoscope.cli import main
 from phytoscope.ingest.settings import IngestSettings

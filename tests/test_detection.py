@@ -145,6 +145,18 @@ def test_dense_averages_over_a_box_and_serves_one_smaller_than_a_cell():
     assert wanted[0, 0].tolist() == [14, 2, 17, 5]
 
 
+def test_crops_are_those_of_torchvisions_roi_align():
+    from torchvision.ops import roi_align
+
+    from phytoscope.detection.faster_rcnn import crop
+
+    torch.manual_seed(0)
+    features, regions = torch.randn(2, 3, 5, 8), torch.rand(2, 6, 2, 2).sort(2).values.flatten(2)
+    regions[0, :2] = torch.tensor([[0, 0, 1, 1], [0, 0, 0, 0]])
+    theirs = roi_align(features, list(regions * torch.tensor([8, 5, 8, 5])), 14, sampling_ratio=1, aligned=True)
+    assert crop(features, regions, 14).allclose(theirs, atol=1e-5)
+
+
 def test_auto_size_follows_the_photos_and_their_boxes():
     def sized(width, height, side):
         photos = [Photo("a", "a", width, height, "a", boxes=(Box("x", (0, 0, side, side)),))]

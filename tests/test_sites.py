@@ -87,9 +87,9 @@ def test_one_cameras_photos_seconds_apart_are_one_group(tmp_path):
 
 
 def test_a_class_map_renames_merges_and_drops(tmp_path):
-    for number, name in enumerate(("Leaf rust", "st. rust", "weed", "scab")):
+    for number, name in enumerate(("Leaf rust", "st. rust", "weed", "7")):
         save(tmp_path / f"data/{name}/{number}.jpg", number)
-    names = {"leaf RUST": "rust", "st. rust": "rust", "weed": None}
+    names = {"leaf RUST": "rust", "st. rust": "rust", "weed": None, 7: "scab"}
     build(tmp_path, PREPARE[:3], {"use.dataset": "photos", "ingest.class_map": names})
     photos = read_collection(tmp_path / "build/store/annotations.parquet").photos
     assert {photo.file[-5]: photo.label for photo in photos} == {"0": "rust", "1": "rust", "3": "scab"}

@@ -13,7 +13,7 @@ def exit_with_parent(launchers: str) -> None:
     """Shells and launchers in between are told by having `launchers` in their command line."""
     try:
         parent = next(each for each in psutil.Process().parents() if launchers not in " ".join(each.cmdline()))
-    except (StopIteration, psutil.AccessDenied):  # started by the system, which outlives it
+    except (StopIteration, psutil.Error):  # started by the system, which outlives it
         return
 
     def watch() -> None:

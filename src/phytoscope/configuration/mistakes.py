@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -27,7 +28,7 @@ def schema_keys(schema: type, prefix: str = "") -> Iterator[str]:
     hints = (
         {name: field.annotation for name, field in schema.model_fields.items()}
         if issubclass(schema, BaseModel)
-        else get_type_hints(schema)
+        else {each.name: each.type for each in fields(schema)}
     )
     for name, hint in hints.items():
         if isinstance(hint, type) and hint.__module__.startswith("phytoscope"):

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torchvision.ops import ps_roi_align, roi_align
 
 from phytoscope.canvas import Canvas
+from phytoscope.detection.boxes import scale
 from phytoscope.detection.settings import Architecture
 from phytoscope.detection.two_stage import TwoStageDetector, small_start
 from phytoscope.trunks.base import Features
@@ -34,6 +35,12 @@ class Model(TwoStageDetector):
     def features(self, images: Tensor) -> Features:
         maps, summary = self.trunk(images)
         return Features(maps[-2:], summary)
+
+    def on_map(self, regions: Tensor, features: Tensor) -> Tensor:
+        """Regions as torchvision's pooling takes them: rows of photo number and corners in cells."""
+        cells = scale(regions, features.shape[3] / self.canvas.width, features.shape[2] / self.canvas.height)
+        photo = torch.arange(len(regions), device=regions.device)[:, None, None].expand(-1, regions.shape[1], 1)
+        return torch.cat([photo, cells], -1).flatten(0, 1)
 
     def score_regions(self, features: Features, regions: Tensor) -> tuple[Tensor, Tensor]:
         reduced = self.reduce(features.maps[1])

@@ -18,7 +18,6 @@ from phytoscope.detection.boxes import (
     match,
     per_anchor,
     sample,
-    scale,
     suppress,
     take,
 )
@@ -111,12 +110,6 @@ class TwoStageDetector(Detector):
     def score_regions(self, features: Features, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Class logits (photos, regions, 1 + classes) and box codes (photos, regions, classes, 4)."""
         raise NotImplementedError
-
-    def on_map(self, regions: Tensor, features: Tensor) -> Tensor:
-        """Regions as torchvision's pooling takes them: rows of photo number and corners in cells."""
-        cells = scale(regions, features.shape[3] / self.canvas.width, features.shape[2] / self.canvas.height)
-        photo = torch.arange(len(regions), device=regions.device)[:, None, None].expand(-1, regions.shape[1], 1)
-        return torch.cat([photo, cells], -1).flatten(0, 1)
 
     def losses(self, features: Features, truth: Truth) -> dict[str, Tensor]:
         logits, codes = self.proposer(features.maps[0])

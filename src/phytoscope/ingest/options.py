@@ -2,8 +2,9 @@
 
 import argparse
 import os
+from dataclasses import fields
 from pathlib import Path
-from typing import get_args, get_type_hints
+from typing import get_args
 
 from phytoscope.errors import UserError, nearest
 from phytoscope.ingest.settings import IngestSettings
@@ -34,7 +35,7 @@ def settings_from(assignments: list[str]) -> IngestSettings:
     import yaml
     from pydantic import TypeAdapter
 
-    settings, types = IngestSettings(), get_type_hints(IngestSettings)
+    settings, types = IngestSettings(), {each.name: each.type for each in fields(IngestSettings)}
     for assignment in assignments:
         key, _, written = assignment.removeprefix("ingest.").partition("=")
         if key not in types:

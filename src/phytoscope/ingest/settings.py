@@ -1,10 +1,13 @@
 """The `ingest:` section of params.yaml."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 
 @dataclass
 class IngestSettings:
+    __pydantic_config__: ClassVar = {"coerce_numbers_to_str": True}  # YOLO's classes may be bare ids
+
     # Stop when a larger share of the photos is unusable.
     max_unusable: float = 0.05
     # Whether a photo without a YOLO label file has nothing to find. null: yes if they are few, else ask.
