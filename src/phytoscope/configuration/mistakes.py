@@ -24,7 +24,7 @@ def leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def schema_keys(schema: type, prefix: str = "") -> Iterator[str]:
+def schema_keys(schema: Any, prefix: str = "") -> Iterator[str]:
     hints = (
         {name: field.annotation for name, field in schema.model_fields.items()}
         if issubclass(schema, BaseModel)

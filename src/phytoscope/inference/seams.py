@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phytoscope.canvas import WHOLE
 from phytoscope.inference.model import Model, Outputs
 from phytoscope.store import Corners
 from phytoscope.tiling import OVERLAP
@@ -27,7 +28,7 @@ def _common(first: Array, second: Array) -> Array:
     )
 
 
-def _merge(boxes: Array, regions: Array, cut: Array) -> list[int]:
+def _merge(boxes: Array, labels: Array, regions: Array, cut: Array) -> list[int]:
     """The boxes to keep, of those given best first. A kept box that a seam cuts grows by its other pieces."""
     free, kept = np.ones(len(boxes), bool), []
     for best in range(len(boxes)):
@@ -39,8 +40,11 @@ def _merge(boxes: Array, regions: Array, cut: Array) -> list[int]:
         for box, piece in pieces:
             near = np.flatnonzero(free & (boxes[:, :2] < box[2:]).all(1) & (boxes[:, 2:] > box[:2]).all(1))
             near = near[(regions[near] != regions[piece]).any(1)]
-            # Two tiles can agree only about what both of them see, and may differ on its class.
-            own, others = _common(box, regions[near]), _common(boxes[near], regions[piece])
+            # Two tiles can agree only about what both of them see. If they differ on its class, a box may end short
+            # of the other only at a seam, or a lesion would be taken for the corner of a leaf.
+            alike = (labels[near] == labels[piece])[:, None]
+            own = _common(box, np.where(alike | cut[near], regions[near], WHOLE))
+            others = _common(boxes[near], np.where(alike | cut[piece], regions[piece], WHOLE))
             shared = _area(_common(own, others))
             same = near[shared > SAME_OBJECT * (_area(own) + _area(others) - shared)]
             free[same] = False
@@ -58,8 +62,8 @@ def across_seams(outputs: Outputs, tiles: Sequence[Corners]) -> Outputs:
     order = np.argsort(-outputs["scores"][tile, place], kind="stable")
     tile, place = tile[order], place[order]
     inside, regions = outputs["boxes"][tile, place].astype(float), np.array(tiles)[tile]
-    seam = np.abs(regions - (0, 0, 1, 1)) > 1e-9
-    gaps = np.abs(inside - (0, 0, 1, 1))
+    seam = np.abs(regions - WHOLE) > 1e-9
+    gaps = np.abs(inside - WHOLE)
     # A box that stays in the outer half of an overlap is seen better by the next tile.
     central = ~(seam & (1 - np.roll(gaps, 2, 1) < OVERLAP / 2)).any(1)
     boxes = np.tile(regions[:, :2], 2) + inside * np.tile(regions[:, 2:] - regions[:, :2], 2)
@@ -68,7 +72,7 @@ def across_seams(outputs: Outputs, tiles: Sequence[Corners]) -> Outputs:
         outputs["labels"][tile, place][central],
         outputs["scores"][tile, place][central],
     )
-    kept = _merge(boxes, regions[central], (seam & (gaps < AT_EDGE))[central])
+    kept = _merge(boxes, labels, regions[central], (seam & (gaps < AT_EDGE))[central])
     return {
         "boxes": boxes[kept].clip(0, 1),
         "labels": labels[kept],

@@ -4,7 +4,7 @@ import argparse
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from phytoscope.errors import UserError, nearest
 from phytoscope.ingest.settings import IngestSettings
@@ -35,7 +35,8 @@ def settings_from(assignments: list[str]) -> IngestSettings:
     import yaml
     from pydantic import TypeAdapter
 
-    settings, types = IngestSettings(), {each.name: each.type for each in fields(IngestSettings)}
+    settings = IngestSettings()
+    types: dict[str, Any] = {each.name: each.type for each in fields(settings)}
     for assignment in assignments:
         key, _, written = assignment.removeprefix("ingest.").partition("=")
         if key not in types:
