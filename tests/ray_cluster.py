@@ -43,7 +43,8 @@ with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
     try:
         nodes = [start_node("--head", "--include-dashboard=false"), start_node(f"--address={ADDRESS}")]
         sweep = subprocess.Popen([sys.executable, "-m", "phytoscope", *sys.argv[1:], "--ray", ADDRESS])
-        if training := wait_for(lambda: descendants("stages.train_") or sweep.poll() is not None):
+        wait_for(lambda: descendants("stages.train_") or sweep.poll() is not None)
+        if training := descendants("stages.train_"):
             next(each for each in training[0].parents() if each.cmdline()[0].startswith("ray::")).kill()
             print("Killed a worker.", flush=True)
         sys.exit(sweep.wait())

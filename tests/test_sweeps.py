@@ -12,10 +12,11 @@ from workspaces import CHECKOUT, read
 from phytoscope.cli import main
 from phytoscope.comparison.experiments import find, recorded
 from phytoscope.comparison.runners import gpu_shares
+from phytoscope.comparison.snapshot import snapshot_note, take_snapshot
 from phytoscope.comparison.space import Space
 from phytoscope.comparison.sweep import _plan
 from phytoscope.errors import UserError
-from phytoscope.workspace import tool_environment
+from phytoscope.workspace import init, tool_environment
 
 RATE = "classifier.learning_rate"
 
@@ -121,6 +122,15 @@ def test_a_sweep_survives_failure_and_a_kill_and_its_best_trial_is_adopted(works
     run(workspace, "dvc", "exp", "apply", best)
     assert repro(workspace)[0] == {"evaluate@classifier"}
     assert read("metrics/validation/classifier.json") == scores[best]
+
+
+def test_a_workspace_without_photos_of_its_own_has_a_snapshot(tmp_path, monkeypatch):
+    init(tmp_path / "w", None, ["use.budget=quick"])
+    monkeypatch.chdir(tmp_path / "w")
+    take_snapshot("refs/snapshots/demo", "a note")
+    assert snapshot_note("refs/snapshots/demo") == "a note"
+    assert find("refs/snapshots/demo").read("dvc.lock")["stages"]["report"]["cmd"] == "not run"
+    assert not run(tmp_path / "w", "git", "status", "--porcelain")
 
 
 @pytest.mark.slow

@@ -97,7 +97,8 @@ def run_tool(workspace: Path, *command: str, environment: dict[str, str] | None 
 
 def record_data() -> None:
     """DVC deletes photos that it has not recorded when it restores a version, and experiments do not see them."""
-    run_tool(HERE, "dvc", "commit", "--force", "data.dvc")
+    if Path("data.dvc").exists():  # a workspace of the demo or a public set has none
+        run_tool(HERE, "dvc", "commit", "--force", "data.dvc")
 
 
 def files_to_copy(photos: Path, with_photos: bool) -> dict[str, Path]:

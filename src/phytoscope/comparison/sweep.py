@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from functools import cache
+from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -126,7 +127,6 @@ def sweep(space_name: str, method: str, trials: int, seed: int, ray: str | None,
     ]
     failed = [name for name in plan.names if name not in done]
     lines = [markdown(rows), "", *([f"Failed: {', '.join(failed)}."] if failed else [])]
-    lines.append(
-        f"To adopt the best and score it on the test photos: dvc commit -f data.dvc; dvc exp apply {ranked[0]}; dvc repro"
-    )
+    record = "dvc commit -f data.dvc; " * Path("data.dvc").exists()  # applying deletes photos added meanwhile
+    lines.append(f"To adopt the best and score it on the test photos: {record}dvc exp apply {ranked[0]}; dvc repro")
     return "\n".join(lines), not failed
