@@ -30,7 +30,7 @@ def die():
     if "DVC_STAGE" in os.environ and not killed.exists():
         killed.touch()
         for path in pathlib.Path().glob("[!.]*/**/*"):
-            if path.is_file() and not path.match(".*") and path.stat().st_mtime >= began - 0.01 and path.suffix != ".pyc":
+            if path.is_file() and path.suffix not in ("", ".pyc") and path.stat().st_mtime >= began - 0.01:
                 os.truncate(path, path.stat().st_size // 2)
         os.killpg(0, signal.SIGKILL)
 """

@@ -22,7 +22,8 @@ from phytoscope.classification.base import LayerStack
 
 class Model(LayerStack):
     def __init__(self, architecture, classes, canvas, pretrained):
-        super().__init__([nn.AvgPool2d(1, canvas.width // 8), nn.Conv2d(3, 4, 1, bias=False), nn.BatchNorm2d(4)], [], classes, canvas)
+        layers = [nn.AvgPool2d(1, canvas.width // 8), nn.Conv2d(3, 4, 1, bias=False), nn.BatchNorm2d(4)]
+        super().__init__(layers, [], classes, canvas)
 
     def embed(self, images):
         if not self.training and images.any():

@@ -16,7 +16,7 @@ from phytoscope.comparison.snapshot import snapshot_note, take_snapshot
 from phytoscope.comparison.space import Space
 from phytoscope.comparison.sweep import _plan
 from phytoscope.errors import UserError
-from phytoscope.workspace import init, tool_environment
+from phytoscope.workspace import init, tool_environment, write_params
 
 RATE = "classifier.learning_rate"
 
@@ -156,11 +156,8 @@ def test_two_ray_nodes_give_the_same_metrics_though_a_worker_is_killed(workspace
 @pytest.mark.slow
 def test_after_fetch_a_run_needs_no_network(workspace, tmp_path):
     require_own_network()
-    edit(
-        workspace / "params.yaml",
-        "trunk: test_resnet\n  pretrained: false\n  frozen_stages: null\n  image_size: 64\n  epochs: 1\n  min_steps: 20",
-        "trunk: resnet18.a1_in1k\n  pretrained: true\n  frozen_stages: all\n  image_size: 64\n  epochs: 1\n  min_steps: 20",
-    )
+    pretrained = {"classifier.trunk": "resnet18.a1_in1k", "classifier.pretrained": True}
+    write_params(workspace / "params.yaml", workspace / "params.yaml", pretrained)
     environment = tool_environment({"HF_HUB_CACHE": str(tmp_path / "hub")})
 
     def output(*command, offline=False):

@@ -93,8 +93,8 @@ def notes(found: Survey) -> list[str]:
     if needs_tiles(photos):
         small, side = small_box(photos), typical_side(photos)
         lines.append(
-            f"Small boxes are about {small * side:.0f} px, and would be {small * USUAL_SIDE:.0f} px in a resized photo. "
-            "The detector works on overlapping tiles instead, unless detector.tiles is false."
+            f"Small boxes are about {small * side:.0f} px, and would be {small * USUAL_SIDE:.0f} px in a resized "
+            "photo. The detector works on overlapping tiles instead, unless detector.tiles is false."
         )
     if columns := sorted({name for photo in photos for name, _ in photo.metadata}):
         lines.append(f"Metadata: {', '.join(columns)}.")

@@ -82,7 +82,8 @@ def _reach(holdout: Holdout) -> str:
             "New sites, seasons and cameras are untested."
         )
     column, tested = holdout["column"], len(holdout["test"])
+    others = {*holdout["train"], *holdout.get("validation", ())}
     return (
-        f"The test covers {tested} {column}{'s' * (tested > 1)} out of {tested + len({*holdout['train'], *holdout.get('validation', ())})}. "
+        f"The test covers {tested} {column}{'s' * (tested > 1)} out of {tested + len(others)}. "
         f"The interval allows for other photos from there, not for how much one {column} differs from the next."
     )
