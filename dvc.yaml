@@ -10,6 +10,7 @@ stages:
       - conf
       - ${start_from}
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/methods.py
       - src/phytoscope/holdout.py
@@ -40,6 +41,7 @@ stages:
       - requirements.txt
       - data
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/outputs.py
       - src/phytoscope/exif.py
       - src/phytoscope/text.py
@@ -62,6 +64,7 @@ stages:
       - requirements.txt
       - build/download
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/canvas.py
       - src/phytoscope/tiling.py
@@ -89,6 +92,7 @@ stages:
       - requirements.txt
       - build/store/annotations.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/holdout.py
       - src/phytoscope/text.py
       - src/phytoscope/resolved.py
@@ -114,6 +118,7 @@ stages:
       - build/store/pixels.arrow
       - build/splits/classifier.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/resolved.py
       - src/phytoscope/progress.py
@@ -142,6 +147,7 @@ stages:
       - build/store/pixels.arrow
       - build/splits/detector.parquet
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/methods.py
       - src/phytoscope/tiling.py
@@ -171,6 +177,7 @@ stages:
       - build/splits/classifier.parquet
       - build/synthetic
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/methods.py
       - src/phytoscope/resolved.py
@@ -204,6 +211,7 @@ stages:
         - build/splits/metadata.json
         - build/trained/${key}
         - src/phytoscope/errors.py
+        - src/phytoscope/tether.py
         - src/phytoscope/exif.py
         - src/phytoscope/methods.py
         - src/phytoscope/tiling.py
@@ -240,6 +248,7 @@ stages:
         - build/splits/metadata.json
         - models/${key}
         - src/phytoscope/errors.py
+        - src/phytoscope/tether.py
         - src/phytoscope/exif.py
         - src/phytoscope/methods.py
         - src/phytoscope/tiling.py
@@ -304,6 +313,7 @@ stages:
       - plots/classifier/curve.json
       - plots/classifier/per_class.json
       - src/phytoscope/errors.py
+      - src/phytoscope/tether.py
       - src/phytoscope/exif.py
       - src/phytoscope/tiling.py
       - src/phytoscope/resolved.py
