@@ -1,4 +1,4 @@
-# Written by the configure stage from params.yaml and conf/ (8abf957dec11). Do not edit.
+# Written by the configure stage from params.yaml and conf/ (a2af78aa3d35). Do not edit.
 seed: 0
 dataset:
   name: demo
@@ -10,11 +10,16 @@ ingest:
   group_near_copies: true
   derive_boxes: true
   class_depth: null
+  levels: null
+  burst_seconds: 5.0
+  class_map: {}
 split:
   seed: 0
   validation: 0.2
   test: 0.1
   keep_given: true
+  holdout: null
+  held_out: []
   folds: 0
 detector:
   optimizer: adamw
@@ -28,6 +33,8 @@ detector:
   clip: 5.0
   averaging: 0.05
   precision: auto
+  processes: 1
+  nodes: 1
   trunk: vit_small_patch14_dinov2.lvd142m
   pretrained: true
   frozen_stages: auto
@@ -49,6 +56,7 @@ detector:
     background: 0.0
   start_from: null
   architecture: dense
+  source: null
   width: 128
   fine_level: auto
   anchor_ratios:
@@ -60,6 +68,7 @@ detector:
   crop_size: 14
   nms_iou: 0.5
   max_detections: auto
+  tiles: auto
 classifier:
   optimizer: adamw
   learning_rate: 0.002
@@ -72,6 +81,8 @@ classifier:
   clip: 5.0
   averaging: 0.0
   precision: auto
+  processes: 1
+  nodes: 1
   trunk: vit_small_patch14_dinov2.lvd142m
   pretrained: true
   frozen_stages: auto
@@ -93,6 +104,7 @@ classifier:
     background: 0.0
   start_from: null
   architecture: pretrained
+  source: null
   features: all
   dropout: 0.25
   attention: none
@@ -112,6 +124,8 @@ synthesis:
   clip: 0.0
   averaging: 0.05
   precision: auto
+  processes: 1
+  nodes: 1
   architecture: dcgan
   per_class: 24
   image_size: 32
@@ -121,3 +135,4 @@ synthesis:
 runtime:
   workers: 0
   device: auto
+  checkpoint_seconds: 30.0
