@@ -18,7 +18,7 @@ from phytoscope.errors import UserError
 from phytoscope.inference.heat import heat_map
 from phytoscope.inference.model import Model, box_confidences, class_probabilities, load_model
 from phytoscope.inference.seams import detect
-from phytoscope.modelfile import find_models
+from phytoscope.modelfile import EXPORTED, find_models
 from phytoscope.photos import as_rgb, check_size, storable
 from phytoscope.store import NOTHING_FOUND, Corners
 from phytoscope.tiling import tiles
@@ -124,7 +124,11 @@ class Predictor:
     """`Predictor("models")("leaf.jpg")` gives a Prediction. It also takes a PIL image or an RGB array."""
 
     def __init__(self, models: str | os.PathLike[str], device: str = "auto", exif: bool = False) -> None:
-        loaded = {kind: load_model(folder, device) for kind, folder in find_models(Path(models)).items()}
+        folders = find_models(Path(models))
+        exported = all((folder / EXPORTED).exists() for folder in folders.values())
+        with ThreadPoolExecutor() as pool:  # loading is most of a cold start, and ONNX Runtime can do both at once
+            each = (pool.map if exported else map)(partial(load_model, device=device), folders.values())
+            loaded = dict(zip(folders, each, strict=True))
         self.detector, self.classifier = loaded.get("detector"), loaded.get("classifier")
         self.cards = {kind: model.card for kind, model in loaded.items()}
         side = max(card.provenance.stored_side for card in self.cards.values())
