@@ -94,9 +94,11 @@ def test_coco_figures_are_pycocotools(seed):
     assert np.isnan(ours.per_class["ap50"][3])
 
 
-def test_a_weighted_resample_scores_like_the_photos_repeated(monkeypatch):
-    found, truths = random_scene(0)
-    weights = resample(12)[:, :2]
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weighted_resample_scores_like_the_photos_repeated(monkeypatch, seed):
+    found, truths = random_scene(seed)
+    column = 1 + 333 * seed
+    weights = resample(12)[:, [0, column]]
     drawn = np.repeat(np.arange(12), weights[:, 1].astype(int))
 
     def repeated(items):
@@ -105,6 +107,8 @@ def test_a_weighted_resample_scores_like_the_photos_repeated(monkeypatch):
         return picked._replace(photo=np.repeat(np.arange(12), list(map(len, rows))))
 
     expected = score_detections(repeated(found), repeated(truths), np.arange(12), 4).overall
+    monkeypatch.setattr("phytoscope.metrics.detection.CELLS_AT_ONCE", 2000)
+    assert score_detections(found, truths, np.arange(12), 4).resampled[column] == pytest.approx(expected["map50_voc11"])
     monkeypatch.setattr("phytoscope.metrics.detection.resample", lambda _: weights[:, ::-1])
     actual = score_detections(found, truths, np.arange(12), 4).overall
     for name in ("map50_voc11", "map50", "map50_95"):

@@ -1,17 +1,18 @@
-"""Average precision, the paper's 11-point kind and COCO's, with intervals over groups."""
+"""A detector's mAP with intervals over groups, its best threshold, and its mistakes."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from phytoscope.metrics.bootstrap import Floats, Integers, mean_of_known, ratio, resample, with_interval
+from phytoscope.metrics.average_precision import COCO_RECALLS, SCORES, Ranking
+from phytoscope.metrics.bootstrap import Floats, Integers, mean_of_known, resample, with_interval
 from phytoscope.metrics.matching import (
     HIT,
     IGNORED,
     MISS,
     Found,
-    Outcomes,
     Truths,
     coco_outcomes,
     overlapping,
@@ -19,8 +20,8 @@ from phytoscope.metrics.matching import (
     voc_outcomes,
 )
 
-VOC_RECALLS = np.array([step / 10 for step in range(11)])  # linspace's 0.3 is above 3/10
-COCO_RECALLS = np.linspace(0, 1, 101)  # as pycocotools has them
+THREADS = min(4, os.cpu_count() or 1)
+CELLS_AT_ONCE = 400_000  # detections × resamples; bounds the memory
 
 
 @dataclass(frozen=True)
@@ -30,38 +31,26 @@ class DetectionScores:
     resampled: Floats  # the 11-point mAP under each column of `resample`
 
 
-def average_precision(outcomes: Outcomes, groups: Integers, truths: Floats, weights: Floats, recalls: Floats) -> Floats:
-    """One class's AP under each column of `weights`, from its detections best first and its count of truths."""
-    hit = outcomes == HIT
-    hits = int(hit.sum())
-    next_hit = hit.cumsum()
-    missed = (outcomes == MISS) & (next_hit < hits)
-    before_each = sparse.csr_array((np.ones(missed.sum()), (next_hit[missed], groups[missed])), (hits, len(weights)))
-    true, false = weights[groups[hit]].cumsum(0), (before_each @ weights).cumsum(0)
-    precision = np.maximum.accumulate(ratio(true, true + false, 0)[::-1])[::-1]
-    reached = np.diff(np.searchsorted(recalls, ratio(true, truths, 0), "right"), axis=0, prepend=0)
-    return np.where(truths > 0, (precision * reached).sum(0) / len(recalls), np.nan)
-
-
 def score_detections(found: Found, truths: Truths, photo_groups: Integers, classes: int) -> DetectionScores:
     found = found.best_first()
     pairs = overlapping(found, truths)
-    voc, coco = voc_outcomes(found, truths, pairs), coco_outcomes(found, truths, pairs)
-    weights = resample(int(photo_groups.max()) + 1)
+    outcomes = np.column_stack([voc_outcomes(found, truths, pairs), coco_outcomes(found, truths, pairs)])
+    weights = resample(int(photo_groups.max()) + 1).T.astype(np.int32, order="C")
 
-    rows = []
-    for label in range(classes):
-        mine = found.label == label
-        groups = photo_groups[found.photo[mine]]
-        count = weights[photo_groups[truths.photo[(truths.label == label) & ~truths.ignore]]].sum(0)
-        by_iou = [average_precision(outcomes, groups, count, weights, COCO_RECALLS) for outcomes in coco[mine].T]
-        rows.append([average_precision(voc[mine], groups, count, weights, VOC_RECALLS), by_iou[0], np.mean(by_iou, 0)])
+    by_class = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        for label in range(classes):
+            mine, wanted = found.label == label, (truths.label == label) & ~truths.ignore
+            objects = np.bincount(photo_groups[truths.photo[wanted]], minlength=weights.shape[1])
+            ranking = Ranking(outcomes[mine], photo_groups[found.photo[mine]], objects)
+            parts = min(len(weights), max(THREADS, len(weights) * ranking.size // CELLS_AT_ONCE))
+            by_class.append(np.hstack(list(pool.map(ranking.scores, np.array_split(weights, parts)))))
 
-    overall, per_class = {}, {}
-    for name, values in zip(("ap50_voc11", "ap50", "ap50_95"), np.swapaxes(rows, 0, 1), strict=True):
+    scores, overall = dict(zip(SCORES, np.stack(by_class, 1), strict=True)), {}
+    for name, values in scores.items():
         overall.update(with_interval(f"m{name}", mean_of_known(values), max(1, int((~truths.ignore).sum()))))
-        per_class[name] = values[:, 0]
-    return DetectionScores(overall, per_class, mean_of_known(np.array(rows)[:, 0]))
+    per_class = {name: values[:, 0] for name, values in scores.items()}
+    return DetectionScores(overall, per_class, mean_of_known(scores["ap50_voc11"]))
 
 
 def best_threshold(found: Found, truths: Truths) -> float:

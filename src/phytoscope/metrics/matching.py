@@ -52,6 +52,9 @@ def overlapping(found: Found, truths: Truths) -> Pairs:
     left = np.repeat(np.arange(len(counts)), counts)
     right = order[np.arange(len(left)) + np.repeat(first - (counts.cumsum() - counts), counts)]
 
+    # Most pairs of a crowded photo lie side by side, which one axis shows at a fraction of the memory.
+    near = (found.xyxy[left, 0] < truths.xyxy[right, 2]) & (found.xyxy[left, 2] > truths.xyxy[right, 0])
+    left, right = left[near], right[near]
     a, b = found.xyxy[left], truths.xyxy[right]
     shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0).prod(1)
     own, other = (a[:, 2:] - a[:, :2]).prod(1), (b[:, 2:] - b[:, :2]).prod(1)
