@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 from phytoscope.ingest.convert import convert
@@ -11,5 +10,5 @@ with stage() as resolved:
         resolved.section("ingest", IngestSettings),
         Path("build/store"),
         Path("metrics/data.json"),
-        resolved.workers or os.cpu_count() or 1,
+        resolved.workers,
     )

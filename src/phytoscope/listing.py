@@ -16,7 +16,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from phytoscope.errors import UserError
+from phytoscope.errors import UserError, require_known_format
 from phytoscope.progress import progress
 from phytoscope.store import Provenance
 
@@ -180,8 +180,7 @@ def write_listing(path: Path, entries: list[Entry], provenance: Provenance) -> N
 def read_listing(path: Path) -> tuple[list[Entry], Provenance]:
     table = pq.ParquetFile(path).read()
     facts = json.loads(table.schema.metadata[b"phytoscope"])
-    if facts["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{path} was written by a newer phytoscope. Upgrade phytoscope to read it.")
+    require_known_format(path, facts["format_version"], FORMAT_VERSION)
     return [Entry(**row) for row in table.to_pylist()], Provenance(**facts["provenance"])
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file
 
 from phytoscope.canvas import Canvas
-from phytoscope.errors import UserError
+from phytoscope.errors import UserError, require_known_format
 from phytoscope.outputs import read_json, skip_reason, write_json
 from phytoscope.store import Photo, Provenance
 
@@ -40,6 +40,10 @@ class Card(BaseModel):
     threshold: float = 0.5  # a detection with a lower calibrated score is not shown
     unfamiliar_above: float = 1e9  # of `strangeness`
 
+    @property
+    def exported(self) -> bool:
+        return EXPORTED in self.hashes
+
 
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
@@ -58,11 +62,7 @@ def read_card(folder: Path) -> Card:
     path = folder / CARD
     try:
         content = read_json(path)
-        if content["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {content['format_version']}, but this phytoscope reads up to "
-                f"{FORMAT_VERSION}. Upgrade phytoscope."
-            )
+        require_known_format(path, content["format_version"], FORMAT_VERSION)
         return Card.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError, ValidationError) as error:
         raise UserError(f"{path} is damaged. Copy the model again, or restore it with `dvc checkout`.") from error

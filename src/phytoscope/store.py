@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from phytoscope.errors import UserError
+from phytoscope.errors import require_known_format
 
 FORMAT_VERSION = 1
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
@@ -127,8 +127,7 @@ def _stamped(schema: pa.Schema, **facts: object) -> pa.Schema:
 
 def _facts(schema: pa.Schema, path: Path) -> dict[str, Any]:
     facts: dict[str, Any] = json.loads(schema.metadata[b"phytoscope"])
-    if facts["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{path} was written by a newer phytoscope. Upgrade phytoscope to read it.")
+    require_known_format(path, facts["format_version"], FORMAT_VERSION)
     return facts
 
 

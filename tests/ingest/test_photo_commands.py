@@ -20,7 +20,8 @@ from phytoscope.commands import inspect as inspect_command
 from phytoscope.errors import UserError
 from phytoscope.ingest.convert import convert
 from phytoscope.ingest.settings import IngestSettings
-from phytoscope.listing import list_files, write_listing
+from phytoscope.ingest.workers import in_order
+from phytoscope.listing import list_files, read_listing, write_listing
 from phytoscope.store import Pixels, Provenance, read_collection, write_collection
 
 TARGETS = ["voc", "coco", "yolo", "csv"]
@@ -60,6 +61,32 @@ def test_pixels_do_not_depend_on_labels(tmp_path):
     second = stage(write(tmp_path / "b", files), tmp_path / "out_b")
     assert first["pixels.arrow"] == second["pixels.arrow"]
     assert first["annotations.parquet"] != second["annotations.parquet"]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux's CPU affinity")
+def test_a_job_allowed_one_core_of_many_starts_no_processes():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert set(in_order(os.getpid, [()] * 4, workers=0)) == {os.getpid()}
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "read"),
+    [
+        ("listing", "out.parquet", read_listing),
+        ("store", "out/annotations.parquet", read_collection),
+        ("store", "out/pixels.arrow", Pixels),
+    ],
+)
+def test_a_file_from_a_newer_release_is_refused_by_name(tmp_path, monkeypatch, module, name, read):
+    with monkeypatch.context() as newer:
+        newer.setattr(f"phytoscope.{module}.FORMAT_VERSION", 2)
+        stage(write(tmp_path / "in", data_set("voc")), tmp_path / "out")
+    with pytest.raises(UserError, match=f"{Path(name).name} has format version 2.*Upgrade phytoscope"):
+        read(tmp_path / name)
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def _from_photos(folder: Path, assignments: list[str]) -> tuple["Collection", li
     from phytoscope.store import Provenance
 
     settings, entries = options.settings_from(assignments), list_files(folder)
-    found = survey(entries, Provenance(), settings, options.WORKERS)
+    found = survey(entries, Provenance(), settings)
     audit.require_usable(found, settings, "phytoscope inspect --all")
     audit.print_summary(found, "phytoscope inspect")
     if leaks := found.problems.files(Kind.SPLIT_LEAK):

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from phytoscope.store import Provenance
 
     settings = options.settings_from(arguments.set)
-    found = survey(list_files(options.photos_in(arguments.folder)), Provenance(), settings, options.WORKERS)
+    found = survey(list_files(options.photos_in(arguments.folder)), Provenance(), settings)
     reasons = audit.reasons_to_stop(found, settings)
     if arguments.json:
         print(json.dumps({"photos": audit.photo_rows(found), **audit.as_json(found), "stops": reasons}))

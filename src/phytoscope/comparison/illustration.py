@@ -14,7 +14,7 @@ from phytoscope.errors import UserError
 from phytoscope.inference.drawing import shown
 from phytoscope.inference.predictor import read_file
 from phytoscope.inference.torch_network import load_module
-from phytoscope.modelfile import EXPORTED, find_models, read_card
+from phytoscope.modelfile import find_models, read_card
 from phytoscope.outputs import require_new_folder
 
 SIDE = 350
@@ -25,7 +25,7 @@ TILE = 64
 def _feature_maps(folder: Path, data: bytes, name: str) -> list[Tensor]:
     """The rectified outputs of the first convolutions, (filters, rows, columns) each."""
     card = read_card(folder)
-    if EXPORTED in card.hashes:
+    if card.exported:
         raise UserError(f"{folder} is exported, so its layers cannot be seen. Give the models/ folder it came from.")
     module, maps = load_module(folder, card), []
     for layer in [each for each in module.modules() if isinstance(each, nn.Conv2d)][:LAYERS]:

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -36,7 +36,7 @@ class Plan:
     kinds: list[Kind]
     gpus: int
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [f"{self.name}-t{number + 1:02}" for number in range(len(self.points))]
 
@@ -103,8 +103,10 @@ def sweep(space_name: str, method: str, trials: int, seed: int, ray: str | None,
 
     def overrides(name: str) -> Point:
         number = plan.names.index(name)
+        if planned := plan.points[number]:
+            return plan.paths | planned
         scored = [(point, _merit(figures)[0]) for point, figures in map(result, done.values())]
-        return plan.paths | (plan.points[number] or Space.model_validate(plan.space).draw(seed, number, scored))
+        return plan.paths | Space.model_validate(plan.space).draw(seed, number, scored)
 
     target = f"validate@{plan.kinds[0]}" if len(plan.kinds) == 1 else "validate"
     where = runners.on_ray(ray, ref, target, plan.gpus) if ray else runners.on_this_machine(ref, target, plan.gpus)

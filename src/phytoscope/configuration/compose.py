@@ -22,7 +22,7 @@ from phytoscope.configuration.mistakes import (
 from phytoscope.configuration.schema import Schema
 from phytoscope.errors import UserError
 from phytoscope.methods import method_file, source_hash
-from phytoscope.modelfile import CARD, EXPORTED, KINDS, file_hash, find_models, read_card
+from phytoscope.modelfile import CARD, KINDS, file_hash, find_models, read_card
 from phytoscope.resolved import RESOLVED, SWITCHED_OFF, header
 
 GROUPS = ("dataset", "budget", "detector", "classifier", "synthesis", "study")
@@ -72,7 +72,7 @@ def _add_start(tree: dict[str, Any], workspace: Path, start: str) -> None:
         return
     for kind, folder in find_models(path).items():
         card, section = read_card(folder), tree[kind]
-        if EXPORTED in card.hashes:
+        if card.exported:
             raise UserError(
                 f"start_from: {folder} is exported and cannot be trained. Give the models/ folder it came from."
             )

@@ -1,6 +1,5 @@
 """Scoring saved models on another collection."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,7 +40,7 @@ def score_folder(
 ) -> dict[str, Any]:
     folders = {path: read_card(path) for path in find_models(models).values()}
     entries = list_files(folder)
-    found = survey(entries, Provenance(), settings, os.cpu_count() or 1)
+    found = survey(entries, Provenance(), settings)
     require_usable(found, settings, "`phytoscope inspect`")
     collection, by_hash = found.collection, {entry.sha256: entry for entry in entries}
     if all(photo.unreviewed for photo in collection.photos):

@@ -1,6 +1,5 @@
 """A model's outputs on the photos of a collection, in flat memory."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -48,7 +47,7 @@ def run_on(model: Model, read: Read, photos: Sequence[Photo]) -> Outputs:
     else:
         regions = [[region for _, region in labelled_regions(photo)] for photo in photos]
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool, progress(photos, "Predicting", "photo") as bar:
+    with ThreadPoolExecutor() as pool, progress(photos, "Predicting", "photo") as bar:
         for rows in _chunks(regions):
             cuts = list(
                 pool.map(lambda row: cut_out(read(photos[row]), photos[row].file, card.canvas, regions[row]), rows)

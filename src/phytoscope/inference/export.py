@@ -49,7 +49,7 @@ def export(models: Path, out: Path) -> list[str]:
     require_new_folder(out)
     found = {folder: read_card(folder) for folder in find_models(models).values()}
     for folder, card in found.items():
-        if EXPORTED in card.hashes:
+        if card.exported:
             raise UserError(f"{folder} is already exported. Copy it as it is.")
         if card.architecture["architecture"] == "svm":
             raise UserError(f"{folder} is an SVM, whose descriptors have no ONNX form. Use that folder as it is.")

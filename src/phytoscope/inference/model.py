@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phytoscope.modelfile import EXPORTED, Card, read_card
+from phytoscope.modelfile import Card, read_card
 
 Outputs = dict[str, NDArray[Any]]
 Network = Callable[[NDArray[np.uint8]], Outputs]
@@ -28,7 +28,7 @@ class Model:
 
 def load_model(folder: Path, device: str = "auto") -> Model:
     card = read_card(folder)
-    if EXPORTED in card.hashes:
+    if card.exported:
         from phytoscope.inference.onnx_network import onnx_network
 
         return Model(card, onnx_network(folder, card))

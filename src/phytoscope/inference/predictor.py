@@ -18,7 +18,7 @@ from phytoscope.errors import UserError
 from phytoscope.inference.heat import heat_map
 from phytoscope.inference.model import Model, box_confidences, class_probabilities, load_model
 from phytoscope.inference.seams import detect
-from phytoscope.modelfile import EXPORTED, find_models
+from phytoscope.modelfile import find_models, read_card
 from phytoscope.photos import as_rgb, check_size, storable
 from phytoscope.store import NOTHING_FOUND, Corners
 from phytoscope.tiling import tiles
@@ -125,7 +125,7 @@ class Predictor:
 
     def __init__(self, models: str | os.PathLike[str], device: str = "auto", exif: bool = False) -> None:
         folders = find_models(Path(models))
-        exported = all((folder / EXPORTED).exists() for folder in folders.values())
+        exported = all(read_card(folder).exported for folder in folders.values())
         with ThreadPoolExecutor() as pool:  # loading is most of a cold start, and ONNX Runtime can do both at once
             each = (pool.map if exported else map)(partial(load_model, device=device), folders.values())
             loaded = dict(zip(folders, each, strict=True))
@@ -149,16 +149,13 @@ class Predictor:
                 yield from (each.prediction if isinstance(each, _Opened) else each for each in chunk)
 
     def _predict(self, photos: list[_Opened], mapper: Any, heat: bool) -> None:
-        def whole(model: Model) -> list[NDArray[np.uint8]]:
-            return list(mapper(lambda photo: photo.cut(model.card.canvas)[0], photos))
-
         if self.detector:
             _detect(self.detector, photos, mapper)
         if self.classifier and self.classifier.card.crops and self.detector:
             for photo in photos:
                 _classify_boxes(self.classifier, photo)
         elif self.classifier:
-            _classify(self.classifier, whole(self.classifier), [photo.prediction for photo in photos], heat)
+            _classify(self.classifier, photos, mapper, heat)
 
 
 def _detect(model: Model, photos: list[_Opened], mapper: Any) -> None:
@@ -182,9 +179,10 @@ def _set_label(prediction: Prediction, classes: list[str], chances: NDArray[np.f
     prediction.label, prediction.confidence = classes[chances.argmax()], round(float(chances.max()), 6)
 
 
-def _classify(model: Model, images: list[NDArray[np.uint8]], predictions: list[Prediction], heat: bool) -> None:
-    card, outputs = model.card, model.run(images)
-    for row, prediction in enumerate(predictions):
+def _classify(model: Model, photos: list[_Opened], mapper: Any, heat: bool) -> None:
+    card = model.card
+    outputs = model.run(images := list(mapper(lambda photo: photo.cut(card.canvas)[0], photos)))
+    for row, prediction in enumerate(photo.prediction for photo in photos):
         _set_label(prediction, card.classes, class_probabilities(card, outputs["logits"][row]))
         prediction.unfamiliar = bool(outputs["strangeness"][row] > card.unfamiliar_above)
         if heat:

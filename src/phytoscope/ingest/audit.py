@@ -19,7 +19,7 @@ from phytoscope.tiling import USUAL_SIDE, needs_tiles, small_box, typical_side
 NO_SPLIT = "not split"
 _EXAMPLES = 5
 _ESSENTIAL = (".csv", ".tsv", ".yaml", ".yml")
-_LARGE_COPY_SET = 20, 0.1  # photos, and share of all
+_LARGE_GROUP, _LARGE_GROUP_SHARE = 20, 0.1
 _LOSSES = (
     Kind.UNREADABLE_PHOTO,
     Kind.BROKEN_ANNOTATION,
@@ -69,12 +69,13 @@ def warnings(found: Survey) -> list[str]:
         if files := found.problems.files(kind):
             doubts.append(f"{doubt}: {len(files)}, such as {min(files)}. Some labels are wrong.")
     largest = max(found.copy_sets, key=len, default=[])
-    if len(largest) > max(_LARGE_COPY_SET[0], _LARGE_COPY_SET[1] * len(found.collection.photos)):
+    usual = max(_LARGE_GROUP, _LARGE_GROUP_SHARE * len(found.collection.photos))
+    if len(largest) > usual:
         doubts.append(
             f"{len(largest)} photos look like copies of {largest[0].file}, so they all fall in one split. "
             "If they show different plants, set ingest.group_near_copies=false."
         )
-    if found.longest_burst > max(_LARGE_COPY_SET[0], _LARGE_COPY_SET[1] * len(found.collection.photos)):
+    if found.longest_burst > usual:
         doubts.append(
             f"One camera took {found.longest_burst} photos without a pause, so they all fall in one split. "
             "If they show different plants, lower ingest.burst_seconds."

@@ -1,7 +1,6 @@
 """The command-line options that `inspect` and `convert` share."""
 
 import argparse
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
@@ -9,7 +8,6 @@ from typing import Any, get_args
 from phytoscope.errors import UserError, nearest
 from phytoscope.ingest.settings import IngestSettings
 
-WORKERS = min(8, os.cpu_count() or 1)
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number such as 0.1", str: "text"}
 
 

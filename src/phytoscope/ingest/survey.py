@@ -51,7 +51,7 @@ def survey(
     entries: list[Entry],
     provenance: Provenance,
     settings: IngestSettings,
-    workers: int,
+    workers: int = 0,
     store_pixels: PixelSink = _discard,
 ) -> Survey:
     """What is wrong with the data is returned. Only a bad setting or a changed file raises."""

@@ -11,8 +11,11 @@ Result = TypeVar("Result")
 
 
 def in_order(work: Callable[..., Result], jobs: Iterable[tuple[Any, ...]], workers: int) -> Iterator[Result]:
-    """`work(*job)` for each job, a few at a time. The results do not depend on `workers`."""
-    parallel = Parallel(max(1, workers), return_as="generator", batch_size=1, max_nbytes=None)
+    """`work(*job)` for each job, a few at a time. The results do not depend on `workers`.
+
+    With 0, there is one for each core that a Slurm job or container allows, which may be few of the machine's.
+    """
+    parallel = Parallel(workers or -1, return_as="generator", batch_size=1, max_nbytes=None)
     yield from parallel(delayed(_on_one_thread)(work, job) for job in jobs)
 
 
