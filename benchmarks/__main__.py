@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import side_by_side, waits
+from benchmarks import captured, conversion, side_by_side, waits
 from benchmarks.harness import Bench
 from phytoscope.tables import markdown
 
@@ -22,7 +22,7 @@ arguments = parser.parse_args()
 rows = []
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(Path(scratch), arguments.repeats)
-    for case in (*side_by_side.CASES, *waits.CASES):
+    for case in (*side_by_side.CASES, *captured.CASES, *waits.CASES, *conversion.CASES):
         if not re.search(arguments.only, case.name):
             continue
         print(case.name, file=sys.stderr, flush=True)

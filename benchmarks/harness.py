@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -55,12 +56,12 @@ class Case:
         return rows
 
 
-def run(folder: Path, *command: object, **environment: str) -> str:
+def run(folder: Path, *command: object, expected_error: str = "", **environment: str) -> str:
     settings = {"PYTHONPATH": str(CHECKOUT), "OMP_NUM_THREADS": str(THREADS), **environment}
     result = subprocess.run(
         list(map(str, command)), cwd=folder, env=tool_environment(settings), capture_output=True, text=True
     )
-    if result.returncode:
+    if bool(result.returncode) != bool(expected_error) or expected_error not in result.stderr:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stdout[-2000:]}{result.stderr[-4000:]}")
     return result.stdout
 
@@ -73,6 +74,11 @@ def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def last_json(printed: str) -> Any:

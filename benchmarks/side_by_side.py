@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.conversion import draw_folder, draw_large, draw_small
 from benchmarks.harness import RATE, Bench, Case, Figure, last_json, python, seconds
+from benchmarks.leaves import draw_folder, draw_large, draw_small
 from phytoscope.sources.demo import write_demo
 
 RESNET = {"detector.trunk": "resnet18", "detector.pretrained": False, "use.classifier": "none"}

@@ -1,9 +1,8 @@
 """Everything else that people wait for, small and at ten times the size, on drawn photos of 38 classes."""
 
-import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,14 +12,17 @@ import httpx
 import numpy as np
 import psutil
 
-from benchmarks.conversion import draw_folder, draw_large, draw_small
-from benchmarks.harness import Bench, Case, Figure, python, seconds
+from benchmarks.drawn import write_lesions
+from benchmarks.harness import Bench, Case, Figure, free_port, python, seconds
+from benchmarks.leaves import draw_folder, draw_large, draw_small
 from phytoscope.classification.descriptors import describe
 from phytoscope.metrics.detection import score_detections
 from phytoscope.metrics.matching import Found, Truths
 from phytoscope.sources.demo import draw_photo, write_demo
+from phytoscope.workspace import write_params
 
 SIZES = 380, 3800
+TRIALS = 12
 BOTH = ("detector", "classifier")
 # Networks so small that the rest of each stage is what shows.
 TINY = {
@@ -45,26 +47,51 @@ def _photos(bench: Bench, count: int) -> Path:
     return bench.once(f"photos {count}", lambda out: draw_folder(out, draw_small, count))
 
 
-def commands(bench: Bench, _: str) -> Iterator[Figure]:
+def _crowded(bench: Bench) -> Path:
+    """Of four shapes and 3 megapixels, with about 40 boxes each. The classifier learns from the boxes."""
+    shapes = (2000, 1500), (1500, 2000), (2400, 1200), (1700, 1700)
+    return bench.once("crowded", lambda out: write_lesions(out, SIZES[0], shapes, (60, 120)))
+
+
+def commands(bench: Bench, _: str, name: str, draw: Callable[[Bench], Path]) -> Iterator[Figure]:
     """Long ones run once."""
+    photos = draw(bench)
+    yield Figure(seconds(partial(python, bench.scratch, "phytoscope", "inspect", photos)), part="inspect")
+    yield Figure(seconds(partial(bench.workspace, f"w {name}", photos, TINY)), part="init")
+    folder = bench.workspace(f"w {name}", photos, TINY)
+    for stage in STAGES:
+        module, *kind = stage.split()
+        yield Figure(seconds(partial(python, folder, f"stages.{module}", *kind)), part=stage)
+    python(folder, "dvc", "commit", "--force")
+    yield Figure(bench.median_seconds(partial(python, folder, "dvc", "repro")), part="no-op dvc repro")
+    python(folder, "dvc", "exp", "run", "-S", "split.folds=5", "dcgan-synthesize")
+    yield Figure(seconds(partial(python, folder, "stages.train_classifier")), part="five folds")
+
+
+def answers(bench: Bench, _: str) -> Iterator[Figure]:
+    """Of commands that have little to do."""
     yield Figure(bench.median_seconds(partial(python, bench.scratch, "phytoscope", "--help")), part="--help")
-    for count in SIZES:
-        photos = _photos(bench, count)
-        yield Figure(seconds(partial(python, bench.scratch, "phytoscope", "inspect", photos)), part=f"inspect, {count}")
-        yield Figure(seconds(partial(bench.workspace, f"w {count}", photos, TINY)), part=f"init, {count}")
-        folder = bench.workspace(f"w {count}", photos, TINY)
-        for stage in STAGES:
-            module, *kind = stage.split()
-            yield Figure(seconds(partial(python, folder, f"stages.{module}", *kind)), part=f"{stage}, {count}")
-        python(folder, "dvc", "commit", "--force")
-        yield Figure(bench.median_seconds(partial(python, folder, "dvc", "repro")), part=f"no-op dvc repro, {count}")
-        python(folder, "dvc", "exp", "run", "-S", "split.folds=5", "dcgan-synthesize")
-        yield Figure(seconds(partial(python, folder, "stages.train_classifier")), part=f"five folds, {count}")
+    folder = bench.workspace("mistyped", _photos(bench, SIZES[0]), TINY)
+    refused = partial(python, folder, "dvc", expected_error="Did you mean detector.epochs")
+    yield Figure(
+        seconds(partial(refused, "exp", "run", "-S", "++detector.epoch=1")), part="a mistyped key, dvc exp run"
+    )
+    write_params(folder / "params.yaml", folder / "params.yaml", {"detector.epoch": 1})
+    yield Figure(bench.median_seconds(partial(refused, "repro")), part="a mistyped key, dvc repro")
+
+
+def sweep(bench: Bench, _: str) -> Iterator[Figure]:
+    folder = bench.workspace("sweep", _photos(bench, SIZES[0]), TINY)
+    python(folder, "dvc", "repro", "dcgan-synthesize")
+    stages = ("configure",), ("train_classifier",), ("validate", "classifier")
+    own = bench.median_seconds(lambda: [python(folder, f"stages.{module}", *kind) for module, *kind in stages])
+    whole = seconds(partial(python, folder, "phytoscope", "sweep", "classifier", f"--trials={TRIALS}"))
+    yield Figure(whole / TRIALS - own, part=f"added to each of {TRIALS} trials", note=f"its stages take {own:.1f} s")
 
 
 def mean_average_precision(bench: Bench, _: str) -> Iterator[Figure]:
     """With its 1,000 resamples. Each photo has 100 detections."""
-    for photos, boxes, classes in ((500, 4, 38), (5000, 4, 38), (500, 40, 200), (5000, 40, 200)):
+    for photos, boxes, classes in ((500, 4, 38), (5000, 4, 38), (500, 40, 200), (5000, 40, 200), (5000, 40, 3)):
         random, count = np.random.default_rng(0), photos * boxes
         corners, no = np.tile(random.uniform(0, 900, (count, 2)), 2) + np.array([0, 0, 60, 60]), np.zeros(count, bool)
         truths = Truths(np.arange(count) // boxes, random.integers(classes, size=count), corners, no, no)
@@ -100,8 +127,7 @@ def default_models(bench: Bench, _: str) -> Iterator[Figure]:
         took = bench.median_seconds(partial(python, folder, "phytoscope", "predict", "exported", photo))
         yield Figure(took, part=f"cold predict, {size}")
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     server = psutil.Popen([sys.executable, "-m", "phytoscope", "serve", "exported", f"--port={port}"], cwd=folder)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client:
@@ -141,8 +167,11 @@ def whole_pipeline(bench: Bench, _: str) -> Iterator[Figure]:
     yield Figure(seconds(lambda: python(bench.workspace("whole", photos, settings), "dvc", "repro")))
 
 
+FOLDERS = {**{f"{count} photos": partial(_photos, count=count) for count in SIZES}, "crowded": _crowded}
 CASES = [
-    Case("commands and stages", "s", commands),
+    *(Case(f"stages, {name}", "s", partial(commands, name=name, draw=draw)) for name, draw in FOLDERS.items()),
+    Case("answers", "s", answers),
+    Case("sweep", "s", sweep),
     Case("mAP", "s", mean_average_precision),
     Case("SVM descriptors", "s", descriptors),
     Case("default models", "s", default_models),

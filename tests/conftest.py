@@ -1,6 +1,7 @@
 import os
 import shutil
 import zipfile
+from collections import Counter
 
 import pytest
 from pipelines import commit, drawn_photos, run
@@ -10,6 +11,12 @@ from phytoscope.workspace import init
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # threads that outnumber the cores spend their time waiting for each other
     os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that the quick ones can even out the workers' ends."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path])
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,5 @@
 import re
 import shutil
-import socket
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ import pytest
 from pipelines import drawn_photos, wait_for
 from workspaces import CHECKOUT, TINY
 
+from benchmarks.harness import free_port
 from phytoscope.configuration.compose import SETTINGS
 from phytoscope.inference.predictor import Predictor
 from phytoscope.workspace import tool_environment
@@ -46,8 +46,7 @@ def test_the_readmes_commands_lead_from_photos_to_a_served_model(tmp_path):
         shutil.copytree(drawn_photos(tmp_path / "my-photos", 24) / "rust", tmp_path / "new-photos") / "rust_0000.jpg"
     )
     (script,) = re.findall(r"(?s)```sh\n(.*?)```", (CHECKOUT / "README.md").read_text("utf-8"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     small = " ".join(f"--set {key}={value}" for key, value in TINY.items())
     script = script.replace("--photos", f"{small} --photos").replace(
         "phytoscope serve", f"exec phytoscope serve --port {port}"

@@ -1,6 +1,5 @@
 """Several processes, several nodes, and more data than memory."""
 
-import socket
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 from workspaces import CHECKOUT, PREPARE, build, read, run_stages, weights
 
+from benchmarks.harness import free_port
 from phytoscope.store import VALIDATION, read_collection
 from phytoscope.workspace import tool_environment
 
@@ -59,8 +59,7 @@ def test_two_processes_take_the_steps_of_one_and_check_each_photo_once(prepared,
     build(prepared, ["configure"], settings | shape)
     (prepared / "srun").write_text(SRUN)
     (prepared / "srun").chmod(0o755)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "GLOO_SOCKET_IFNAME": "lo"}
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "GLOO_SOCKET_IFNAME": "lo"}
     slurm = {"SLURM_JOB_ID": "1", "PATH": f"{prepared}:{tool_environment()['PATH']}", **meeting}
     start(prepared, "train_classifier", **(slurm if "classifier.nodes" in shape else {}))
 

@@ -1,10 +1,11 @@
-"""Photos per second of `dense` on ResNet-18 at 256 px through the training loop, eager and (on a GPU) captured."""
+"""Photos per second of `dense` on ResNet-18 at 256 px through the training loop, captured and eager."""
 
-import argparse
 import time
+from collections.abc import Iterator
 
 import torch
 
+from benchmarks.harness import RATE, Bench, Case, Figure
 from phytoscope.canvas import Canvas
 from phytoscope.configuration.compose import resolve
 from phytoscope.detection.base import build_detector
@@ -17,15 +18,15 @@ from phytoscope.training.loop import Check, Objective, Plan, fit
 from phytoscope.training.optimizers import build_optimizer
 from phytoscope.training.transfer import rated_parameters
 
-SIDE, BATCH, CLASSES, EPOCHS = 256, 64, 34, 3
+SIDE, BATCH, CLASSES, EPOCHS, EPOCH_STEPS = 256, 64, 34, 3, 100
 
 
-def photos_per_second(hardware: Hardware, capture: bool, steps_per_epoch: int) -> float:
+def photos_per_second(hardware: Hardware, capture: bool) -> float:
     """Over all epochs but the first, which warms up. No stage is frozen."""
     overrides = {"detector.trunk": "resnet18", "detector.pretrained": False, "detector.batch_size": BATCH}
     settings = DetectorSettings(**resolve(TEMPLATE, overrides)["detector"])
     model = build_detector(settings, CLASSES, Canvas(SIDE, SIDE), pretrained=False).to(hardware.device)
-    count = BATCH * steps_per_epoch
+    count = BATCH * EPOCH_STEPS
     examples = {
         "images": torch.randint(256, (count, SIDE, SIDE, 3), dtype=torch.uint8),
         "boxes": torch.tensor([0.2, 0.2, 0.8, 0.8]).repeat(count, 1, 1),
@@ -39,7 +40,7 @@ def photos_per_second(hardware: Hardware, capture: bool, steps_per_epoch: int) -
         ends.append(time.perf_counter())
 
     optimizer = build_optimizer(rated_parameters(model, None, settings), settings)
-    plan = Plan("detector", settings, hardware, 0, EPOCHS * steps_per_epoch, capture=capture)
+    plan = Plan("detector", settings, hardware, 0, EPOCHS * EPOCH_STEPS, capture=capture)
     batches = Batches(examples, torch.arange(count), BATCH, 0, hardware)
     fit(
         model,
@@ -51,10 +52,11 @@ def photos_per_second(hardware: Hardware, capture: bool, steps_per_epoch: int) -
     return count * (EPOCHS - 1) / (ends[-1] - ends[0])
 
 
-if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    chosen = choose_hardware("auto", "auto")
-    on_gpu = chosen.device.type == "cuda"
-    for captured in (False, True) if on_gpu else (False,):
-        rate = photos_per_second(chosen, captured, 100 if on_gpu else 2)
-        print(f"{chosen.device}, bf16={chosen.bf16}, captured={captured}: {rate:.1f} photos/s")
+def captured_step(_: Bench, device: str) -> Iterator[Figure]:
+    hardware = choose_hardware(device, "auto")
+    yield Figure(
+        *(photos_per_second(hardware, capture) for capture in (True, False)), note="the peer is our eager step"
+    )
+
+
+CASES = [Case("captured step, GPU", RATE, captured_step, device="cuda")]
