@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import zipfile
@@ -25,6 +26,13 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _outside_the_checkout(tmp_path_factory):
+    """After `make run` the checkout is a workspace, whose results the commands would see."""
+    with contextlib.chdir(tmp_path_factory.mktemp("elsewhere")):
+        yield
 
 
 @pytest.fixture(scope="session")
