@@ -25,9 +25,10 @@ with tempfile.TemporaryDirectory() as scratch:
     for case in (*side_by_side.CASES, *captured.CASES, *waits.CASES, *conversion.CASES):
         if not re.search(arguments.only, case.name):
             continue
-        print(case.name, file=sys.stderr, flush=True)
         runnable = case.device == "cpu" or torch.cuda.is_available()
-        rows += case.rows(case.measure(bench, case.device) if runnable else None)
+        for row in case.rows(case.measure(bench, case.device) if runnable else None):
+            print(json.dumps(row), file=sys.stderr, flush=True)  # at once, in case a later case fails
+            rows.append(row)
 if not rows:
     sys.exit(f"No case's name matches {arguments.only}.")
 readable = [{key: f"{value:g}" if isinstance(value, float) else value for key, value in row.items()} for row in rows]
