@@ -18,6 +18,7 @@ from phytoscope.errors import UserError
 from phytoscope.synthesis.dcgan import Dcgan
 from phytoscope.training.augment import augment, augment_with_boxes
 from phytoscope.training.batches import Batches
+from phytoscope.training.dropout import MapDropout
 from phytoscope.training.hardware import Hardware, choose_hardware, has_the_operators
 from phytoscope.training.images import as_float
 from phytoscope.training.loop import Objective, Plan, Step, fit
@@ -120,6 +121,19 @@ def test_processes_share_out_each_batch():
         return batches[4]["row"].tolist()
 
     assert sorted(rows(0, 2) + rows(1, 2)) == sorted(rows(0, 1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("share", "scale"), [(0, 1), (0.002, 1.002), (0.5, 2), (0.75, 4)])
+def test_dropout_zeroes_its_share_of_a_map_and_keeps_the_mean(dtype, share, scale):
+    torch.manual_seed(0)
+    maps, dropout = torch.ones(16, 64, 32, 32, dtype=dtype, requires_grad=True), MapDropout(share)
+    dropped = dropout(maps)
+    dropped.sum().backward()
+    assert (dropped == 0).float().mean().item() == pytest.approx(share, abs=0.003 * share**0.5)
+    assert dropped[dropped != 0].unique().tolist() == [pytest.approx(scale, rel=0.004)]
+    assert dropped.dtype == dtype and torch.equal(maps.grad, dropped)
+    assert dropout.eval()(maps) is maps
 
 
 def test_a_device_that_lacks_operators_is_not_used(monkeypatch):

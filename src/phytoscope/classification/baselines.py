@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from phytoscope.canvas import Canvas
 from phytoscope.classification.base import LayerStack, convolution, dense
 from phytoscope.classification.settings import Architecture
+from phytoscope.training.dropout import MapDropout
 
 
 def normalised(inputs: int, outputs: int) -> nn.Module:
@@ -54,7 +55,7 @@ class SmallSqueezeNet(LayerStack):
 
 class MiniVggNet(LayerStack):
     def __init__(self, architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> None:
-        between = [nn.MaxPool2d(2), nn.Dropout(architecture.dropout)]
+        between = [nn.MaxPool2d(2), MapDropout(architecture.dropout)]
         layers = [
             normalised(3, 128),
             normalised(128, 128),

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from phytoscope.canvas import Canvas
 from phytoscope.classification.base import LayerStack, convolution, dense
 from phytoscope.classification.settings import Architecture
+from phytoscope.training.dropout import MapDropout
 
 CHANNELS = (3, 128, 64, 64, 32, 32)
 ATTENDED_SHARE = 0.25
@@ -44,7 +45,7 @@ class Dcnn350(LayerStack):
 class Dcnn32(LayerStack):
     def __init__(self, architecture: Architecture, classes: int, canvas: Canvas, pretrained: bool) -> None:
         first, second, third, fourth, fifth = (convolution(*pair) for pair in pairwise(CHANNELS))
-        drop, pool = nn.Dropout(architecture.dropout), nn.MaxPool2d(2)
+        drop, pool = MapDropout(architecture.dropout), nn.MaxPool2d(2)
         layers = [
             first,
             second,

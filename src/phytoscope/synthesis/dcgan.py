@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from phytoscope.training.capture import Batch
+from phytoscope.training.dropout import MapDropout
 from phytoscope.training.images import as_float
 
 NOISE = 100
@@ -44,7 +45,7 @@ class Discriminator(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(
             *(nn.Conv2d(3, 64, 5, 2, 2), nn.LeakyReLU(SLOPE)),
-            *(nn.Conv2d(64, 128, 5, 2, 2), nn.LeakyReLU(SLOPE), nn.Dropout(0.3)),
+            *(nn.Conv2d(64, 128, 5, 2, 2), nn.LeakyReLU(SLOPE), MapDropout(0.3)),
             nn.Conv2d(128, 1 + classes, side // 4),
             nn.Flatten(),
         )
