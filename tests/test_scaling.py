@@ -49,8 +49,8 @@ def with_linear_model(folder):
 
 @pytest.mark.parametrize("shape", [{"classifier.processes": 2}, {"classifier.nodes": 2}])
 def test_two_processes_take_the_steps_of_one_and_check_each_photo_once(prepared, shape):
-    """Without augmentation, the mean gradient of two half batches is the whole batch's."""
-    settings = LINEAR_SETTINGS | {"classifier.epochs": 3, "classifier.image_size": 256}
+    """Without augmentation, the mean gradient of two half batches is the whole batch's, but for rounding."""
+    settings = LINEAR_SETTINGS | {"classifier.epochs": 3, "classifier.image_size": 256, "classifier.precision": "fp32"}
     build(with_linear_model(prepared), ["configure", "dcgan_synthesize", "train_classifier"], settings)
     folder, seen = prepared / "build/trained/classifier", len((prepared / "seen-0").read_text())
     alone = [load_file(folder / f"{name}.safetensors") for name in ("weights", "held_out")]

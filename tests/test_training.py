@@ -136,6 +136,23 @@ def test_dropout_zeroes_its_share_of_a_map_and_keeps_the_mean(dtype, share, scal
     assert dropout.eval()(maps) is maps
 
 
+@pytest.mark.parametrize(
+    ("size", "kernel", "stride", "dilation"),
+    [((1, 1), 3, 2, 1), ((4, 1), 3, 2, 1), ((1, 5), 5, 1, 1), ((2, 2), 7, 1, 1), ((2, 2), 3, 2, 2), ((8, 8), 3, 1, 1)],
+)
+def test_bf16_gradients_are_right_on_a_map_smaller_than_the_kernel(size, kernel, stride, dilation):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(128, 256, kernel, stride, dilation * (kernel // 2), dilation)
+    maps, exact = torch.randint(-2, 3, (4, 128, *size)), copy.deepcopy(layer).double()
+    exact(maps.double()).sum().backward()
+    for _ in range(3):  # a wrong gradient holds whatever was in its memory before
+        layer.zero_grad()
+        with Hardware(CPU, True, 1).autocast():
+            total = layer(maps.bfloat16()).sum()
+        total.backward()
+        assert torch.equal(layer.weight.grad.double(), exact.weight.grad)
+
+
 def test_a_device_that_lacks_operators_is_not_used(monkeypatch):
     assert has_the_operators("cpu") and not has_the_operators("meta")
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

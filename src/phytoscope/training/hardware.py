@@ -1,5 +1,7 @@
 """The device, its precision, and this process's place among those that train one model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -10,6 +12,7 @@ from torch.nn import functional as F
 from phytoscope.errors import UserError
 from phytoscope.training.checkpoints import Checkpoints
 from phytoscope.training.memory import keep_freed_memory
+from phytoscope.training.small_maps import SmallMapsInFp32
 
 T = TypeVar("T")
 
@@ -23,9 +26,14 @@ class Hardware:
     processes: int = 1  # on all nodes
     checkpoints: Checkpoints | None = None
 
-    def autocast(self) -> torch.autocast:
-        # A captured step cannot use autocast's cache of weights.
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with (
+            # A captured step cannot use autocast's cache of weights.
+            torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False),
+            SmallMapsInFp32() if self.bf16 and self.device.type == "cpu" else nullcontext(),
+        ):
+            yield
 
     def gather(self, own: T) -> list[T]:
         """Every process's value, by rank."""
