@@ -48,7 +48,7 @@ def with_linear_model(folder):
 
 
 @pytest.mark.parametrize("shape", [{"classifier.processes": 2}, {"classifier.nodes": 2}])
-def test_two_processes_take_the_steps_of_one_and_check_each_photo_once(prepared, shape):
+def test_two_processes_take_the_steps_of_one_and_check_each_photo_once(prepared, shape, capfd):
     """Without augmentation, the mean gradient of two half batches is the whole batch's, but for rounding."""
     settings = LINEAR_SETTINGS | {"classifier.epochs": 3, "classifier.image_size": 256, "classifier.precision": "fp32"}
     build(with_linear_model(prepared), ["configure", "dcgan_synthesize", "train_classifier"], settings)
@@ -62,6 +62,7 @@ def test_two_processes_take_the_steps_of_one_and_check_each_photo_once(prepared,
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "GLOO_SOCKET_IFNAME": "lo"}
     slurm = {"SLURM_JOB_ID": "1", "PATH": f"{prepared}:{tool_environment()['PATH']}", **meeting}
     start(prepared, "train_classifier", **(slurm if "classifier.nodes" in shape else {}))
+    assert "srun" not in capfd.readouterr().err
 
     together = [load_file(folder / f"{name}.safetensors") for name in ("weights", "held_out")]
     for one, two in zip(alone, together, strict=True):

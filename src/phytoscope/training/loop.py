@@ -232,6 +232,7 @@ def fit(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*GPU available but not used|.*in eval mode at the start")  # both are meant
         warnings.filterwarnings("ignore", ".*LeafSpec")  # between Lightning and PyTorch
+        warnings.filterwarnings("ignore", "The `srun` command is available")  # we call it where it is needed
         try:
             if loop.done < loop.last:
                 _trainer(loop).fit(loop, train_dataloaders=range(loop.done, loop.last))
